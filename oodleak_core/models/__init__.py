@@ -1,0 +1,1 @@
+"""Backbones that make features, and the head that is trained on them."""

@@ -1,0 +1,1 @@
+"""Splits and bundles: what they hold, and reading and writing them."""

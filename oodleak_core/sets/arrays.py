@@ -1,0 +1,112 @@
+"""Feature arrays: checked once at the door, then read in blocks so that the heap stays small."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from oodleak_core.sets.errors import InputError
+from oodleak_core.sets.progress import track
+
+MIN_ROWS = 5  # one for each of the reader's folds
+MAX_ROWS = 20_000_000
+MAX_FEATURES = 16_384  # a covariance matrix of this width takes 2 GB
+BLOCK_VALUES = 2**23
+HEAP_BYTES = 2**30  # a larger copy goes to an unnamed temporary file
+
+
+def blocks(rows: np.ndarray, task: str = "") -> Iterator[slice]:
+    """Cut `rows` into slices of a bounded number of values, with progress if `task` names it."""
+    step = max(1, BLOCK_VALUES // rows.shape[1])
+    slices = [slice(start, start + step) for start in range(0, len(rows), step)]
+    return track(slices, task) if task else iter(slices)
+
+
+def allocate(n_rows: int, width: int) -> np.ndarray:
+    if n_rows * width * 4 <= HEAP_BYTES:
+        return np.empty((n_rows, width), np.float32)
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, np.float32, "w+", shape=(n_rows, width)))
+
+
+def float_rows(rows: np.ndarray, keep: np.ndarray | None = None, scale: float = 1) -> np.ndarray:
+    """Return `rows[keep] * scale` as contiguous float32, without a copy where none is needed."""
+    chosen = np.arange(len(rows)) if keep is None else np.flatnonzero(keep)
+    if len(chosen) == len(rows) and scale == 1 and rows.dtype == np.float32 and rows.flags.c_contiguous:
+        return np.asarray(rows)
+    copy = allocate(len(chosen), rows.shape[1])
+    for block in blocks(copy):
+        copy[block] = rows[chosen[block]] if scale == 1 else rows[chosen[block]] * np.float64(scale)
+    return copy
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Take an array, a frame, a list or a tensor on any device."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+
+
+def check_features(sets: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Return the named sets as finite float32 matrices of one width, or say what is wrong."""
+    arrays = {name: _matrix(name, values) for name, values in sets.items()}
+    widths = {name: array.shape[1] for name, array in arrays.items()}
+    if len(set(widths.values())) > 1:
+        counts = ", ".join(f"{name} has {width}" for name, width in widths.items())
+        raise InputError(f"The sets need the same features, one row an example: {counts}.")
+    largest = max(_largest(name, array) for name, array in arrays.items())
+    # Squares must fit in float32. A power of two changes no digit, and no detector depends on scale.
+    scale = 1 if largest == 0 or 1e-3 < largest < 1e6 else 2.0 ** -math.frexp(largest)[1]
+    return {name: float_rows(array, scale=scale) for name, array in arrays.items()}
+
+
+def lengths(rows: np.ndarray) -> np.ndarray:
+    """Row norms, safe to divide by: a row of zeros gets 1."""
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return np.where(norms > 0, norms, 1)
+
+
+def row_hashes(rows: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row: equal hashes mean exact copies."""
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), np.uint64, len(rows))
+
+
+def _matrix(name: str, values: Any) -> np.ndarray:
+    try:
+        array = as_array(values)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} must hold numbers only, in rows of one length: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
+    if array.ndim > 2 and set(array.shape[2:]) == {1}:  # a pooled feature map
+        array = array.reshape(array.shape[:2])
+    if array.ndim != 2 or array.shape[1] == 0:
+        raise InputError(f"{name} must be 2-D, one row an example, but its shape is {array.shape}.")
+    if len(array) < MIN_ROWS:
+        raise InputError(f"{name} has {len(array)} rows, and an audit needs at least {MIN_ROWS}.")
+    if len(array) > MAX_ROWS or array.shape[1] > MAX_FEATURES:
+        raise InputError(
+            f"{name} has shape {array.shape}; the limits are {MAX_ROWS:,} rows and {MAX_FEATURES:,} features."
+        )
+    return array
+
+
+def _largest(name: str, array: np.ndarray) -> float:
+    largest = 0.0
+    for block in blocks(array, "Checking features"):
+        part = array[block].astype(np.float32) if array.dtype == np.float16 else array[block]
+        low, high = float(part.min()), float(part.max())
+        if not (math.isfinite(low) and math.isfinite(high)):
+            row, column = np.argwhere(~np.isfinite(part))[0]
+            raise InputError(
+                f"{name} has a missing or infinite value at row {block.start + row}, feature {column} "
+                "(counting from 0). Remove that row or embed it again."
+            )
+        largest = max(largest, -low, high)
+    return largest

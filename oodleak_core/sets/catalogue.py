@@ -1,0 +1,32 @@
+"""The demos that ship with the app, and finding a bundle by name or path."""
+
+from pathlib import Path
+
+from oodleak_core.sets.bundle import MANIFEST, Bundle, read_bundle, read_manifest
+from oodleak_core.sets.errors import InputError, listing
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
+OWN_BUNDLE = "OODLEAK_BUNDLE"  # the environment variable by which `oodleak app PATH` tells the page
+
+
+def demos() -> dict[str, Path]:
+    """Each demo's folder by name, the opening one first."""
+    folders = [manifest.parent for manifest in (APP_FOLDER / "data").glob(f"*/{MANIFEST}")]
+    return {folder.name: folder for folder in sorted(folders, key=lambda f: read_manifest(f).get("place", 0))}
+
+
+def open_bundle(path: str | Path) -> Bundle:
+    """Open a bundle folder, or a demo by its name."""
+    return read_bundle(find_bundle(path))
+
+
+def find_bundle(path: str | Path) -> Path:
+    folder = Path(path).expanduser()
+    if not (folder / MANIFEST).exists() and (demo := demos().get(str(path).casefold())):
+        return demo
+    if not folder.is_dir():
+        raise InputError(
+            f"{path} is not {'' if folder.exists() else 'a file, '}a bundle folder or a demo. The demos are: {listing(demos())}."
+        )
+    return folder
