@@ -1,0 +1,34 @@
+"""Where large matrix products run. Small jobs never pay for importing torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+LARGE_JOB = 1e11  # multiplications: about the second that torch takes to import
+
+
+@dataclass(frozen=True)
+class Device:
+    """`put` gives an array with numpy's operators, and `get` brings one back."""
+
+    put: Callable[[np.ndarray], Any]
+    get: Callable[[Any], np.ndarray]
+
+
+HOST = Device(np.asarray, np.asarray)
+
+
+def torch_device(name: str) -> Device:
+    import torch
+
+    return Device(lambda array: torch.tensor(array, device=name), lambda tensor: tensor.cpu().numpy())
+
+
+def device_for(multiplications: float) -> Device:
+    if multiplications < LARGE_JOB:
+        return HOST
+    import torch
+
+    return torch_device("cuda") if torch.cuda.is_available() else HOST
