@@ -1,0 +1,1 @@
+"""One file a check, the verdict that joins them, and repair."""

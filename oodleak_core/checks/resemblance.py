@@ -1,0 +1,75 @@
+"""How much a row resembles a group of OOD rows.
+
+The reader is linear discriminant analysis of the group against all rows. It treats fit and ID test
+rows alike, so in a clean split their scores are exchangeable, whatever the reader learned.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.kernel_ridge import KernelRidge
+
+from oodleak_core.scoring.detectors import Fitted
+from oodleak_core.scoring.gaussian import Gaussian, spread_sample
+from oodleak_core.sets.arrays import blocks, lengths
+from oodleak_core.sets.split import Split
+
+SHRINKAGE = 0.1  # chosen on the tuning sets; results barely move between 0.03 and 0.2
+GROUPS_AT_ONCE = 32
+RANKER_ROWS = 600  # on each side
+
+
+class Resemblance:
+    def __init__(self, split: Split, fitted: Fitted) -> None:
+        self.split = split
+        self.space = Gaussian(fitted.joint, SHRINKAGE)
+        self.ood = split.ood_test - self.space.mean
+        self.ood_self_products = self.space.squared_distances(split.ood_test)
+
+    def scores(self, groups: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each group of OOD row numbers: the scores of the fit rows, the ID test rows and the group."""
+        for start in range(0, len(groups), GROUPS_AT_ONCE):
+            some = groups[start : start + GROUPS_AT_ONCE]
+            readers = self.space.solve(np.array([self.ood[group].mean(0) for group in some]))
+            fit, id_test = self._read(self.split.fit, readers), self._read(self.split.id_test, readers)
+            for at, group in enumerate(some):
+                rows = self.ood[group]
+                # Each OOD row is scored with itself left out, or it would outscore a leaked row.
+                own = (rows @ readers[at] * len(group) - self.ood_self_products[group]) / (len(group) - 1)
+                yield fit[at], id_test[at], own / lengths(rows)
+
+    def rank(self, group: np.ndarray, count: int) -> np.ndarray:
+        """The `count` fit rows most like the group, most alike first.
+
+        A kernel reader, trained on the group against its hardest ID test rows, reorders the linear
+        reader's shortlist. It favours the fit set, so it only ranks and never tests.
+        """
+        fit_scores, id_scores, _ = next(self.scores([group]))
+        shortlist = np.argsort(-fit_scores)[: 3 * count + 200]
+        hardest = self.split.id_test[np.argsort(-id_scores)[:RANKER_ROWS]]
+        examples = self._directions(
+            np.vstack([hardest, spread_sample(self.split.ood_test[group], RANKER_ROWS)])
+        )
+        sides = np.where(np.arange(len(examples)) < len(hardest), -1, 1).astype(np.float32)
+        gamma = 1 / max(float(examples.var(0).sum()), 1e-6)
+
+        def kernel(rows: np.ndarray) -> np.ndarray:  # Gaussian, for rows of length 1
+            return np.exp(2 * gamma * (rows @ examples.T - 1))
+
+        ranker = KernelRidge(kernel="precomputed").fit(kernel(examples), sides)
+        chunks = np.array_split(shortlist, -(-len(shortlist) // 2048))
+        scores = np.concatenate(
+            [ranker.predict(kernel(self._directions(self.split.fit[rows]))) for rows in chunks]
+        )
+        return shortlist[np.argsort(-scores)[:count]]
+
+    def _read(self, rows: np.ndarray, readers: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(readers), len(rows)), np.float32)
+        for block in blocks(rows, "Reading the fit set"):
+            centred = rows[block] - self.space.mean
+            scores[:, block] = readers @ centred.T / lengths(centred)
+        return scores
+
+    def _directions(self, rows: np.ndarray) -> np.ndarray:
+        centred = rows - self.space.mean
+        return centred / lengths(centred)[:, None]

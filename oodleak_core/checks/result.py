@@ -1,0 +1,96 @@
+"""Everything that an audit finds. The app, the CLI, the notebook and the report all show this."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oodleak_core.checks.below_chance import BelowChance
+from oodleak_core.checks.excess import LeakedRows
+from oodleak_core.checks.finding import Finding
+from oodleak_core.checks.verdict import Judgement, Verdict, reason
+from oodleak_core.scoring.detectors import DETECTORS
+from oodleak_core.scoring.fingerprint import Fingerprint, Rule
+from oodleak_core.scoring.metrics import Metrics, auroc_interval
+
+READER = "oracle_lda"
+SCORERS = {**DETECTORS, READER: "OracleLDA"}
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """It holds no features, so it is cheap to keep."""
+
+    judgement: Judgement
+    scores: dict[str, np.ndarray]  # by scorer: the ID test rows, then the OOD test rows
+    counts: dict[str, int]
+    ood_classes: dict[str, np.ndarray]
+    below_chance: list[BelowChance]
+    metrics: dict[str, Metrics]
+    rule: Rule
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judgement.verdict
+
+    @property
+    def reason(self) -> str:
+        return reason(self.judgement, self.fingerprint)
+
+    @property
+    def checks(self) -> dict[str, Finding]:
+        return self.judgement.checks
+
+    @property
+    def leaked_rows(self) -> LeakedRows:
+        return self.judgement.leaked_rows
+
+    @property
+    def suspects(self) -> np.ndarray:
+        return self.judgement.suspects
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        best = max(self.metrics[name].auroc for name in DETECTORS)
+        return Fingerprint(self.metrics[READER].auroc, best, self.rule)
+
+    def sides(self, scorer: str) -> tuple[np.ndarray, np.ndarray]:
+        """One scorer's ID test scores and OOD test scores."""
+        return self.scores[scorer][: self.counts["id_test"]], self.scores[scorer][self.counts["id_test"] :]
+
+    @cached_property
+    def by_ood_class(self) -> dict[str, dict[str, Any]]:
+        table: dict[str, dict[str, Any]] = {
+            name: {"rows": len(rows)} for name, rows in self.ood_classes.items()
+        }
+        for detector in DETECTORS:
+            id_scores, ood_scores = self.sides(detector)
+            for name, rows in self.ood_classes.items():
+                bounds = auroc_interval(id_scores, ood_scores[rows])
+                table[name][detector] = dict(zip(("auroc", "low", "high"), bounds, strict=True))
+        return table
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain JSON values. docs/reference.md lists the keys."""
+        fingerprint = self.fingerprint
+        return {
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "checks": {
+                name: {**vars(finding), "rows": finding.rows.tolist(), "notes": list(finding.notes)}
+                for name, finding in self.checks.items()
+            },
+            "fingerprint": {
+                "fired": fingerprint.fired,
+                **asdict(fingerprint),
+                "sentence": fingerprint.sentence,
+            },
+            "detectors": {name: asdict(self.metrics[name]) for name in DETECTORS},
+            "reader": asdict(self.metrics[READER]),
+            "leaked_rows": asdict(self.leaked_rows),
+            "suspects": self.suspects.tolist(),
+            "counts": self.counts,
+            "ood_classes": self.by_ood_class,
+            "below_chance": [{**asdict(entry), "sentence": entry.sentence} for entry in self.below_chance],
+        }
