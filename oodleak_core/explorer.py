@@ -1,0 +1,219 @@
+"""A bundle's conditions, with the caches that make switching between them live."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oodleak_core.api import Audit, conclude
+from oodleak_core.models.head import train_head
+from oodleak_core.scoring.detectors import DETECTORS, Fitted, Pool
+from oodleak_core.scoring.fingerprint import Fingerprint, Rule
+from oodleak_core.scoring.neighbours import search
+from oodleak_core.scoring.reader import oracle_lda
+from oodleak_core.sets.arrays import MIN_ROWS, check_features, float_rows
+from oodleak_core.sets.bundle import SWEEP, Bundle
+from oodleak_core.sets.cache import remembered
+from oodleak_core.sets.conditions import CONDITIONS, Condition, Features, Setting
+from oodleak_core.sets.errors import InputError, listing
+from oodleak_core.sets.progress import track
+from oodleak_core.sets.split import Split, class_key
+
+POOL_DEPTH = 96  # neighbours kept, so that most test rows still have 50 after a class leaves
+DOSES = (0.0, 0.05, 0.1, 0.25, 0.5, 1.0)
+SWEEP_METHOD = 1  # raise it when a change alters results: stored sweeps are then computed afresh
+Summary = dict[str, Any]
+
+
+class Explorer:
+    """Audits any Setting of one bundle. Safe to share between threads."""
+
+    def __init__(self, bundle: Bundle, seed: int = 0) -> None:
+        self.bundle, self.seed = bundle, seed
+        self.train_labels, self.test_labels = np.split(bundle.labels, [bundle.n_train])
+
+    @property
+    def content_key(self) -> str:
+        return f"{self.bundle.content_key}-{self.seed}"
+
+    def audit(self, setting: Setting, rule: Rule = Rule()) -> Audit:
+        return replace(self._audit(self._canonical(setting)), rule=rule)
+
+    def split(self, setting: Setting) -> Split:
+        setting = self._canonical(setting)
+        train, test = self._features(setting.features, setting.untrained)
+        return self._split(setting, float_rows(train, self._kept(setting)), test)
+
+    def rows(self, setting: Setting) -> dict[str, np.ndarray]:
+        """The bundle's row numbers for each set of the split, in the split's order."""
+        held_out = self.bundle.find_classes(setting.held_out)
+        keep = ~np.isin(self.train_labels, held_out)
+        for name in held_out:  # one order for every share, so that a larger leak contains a smaller one
+            members = np.random.default_rng(self.seed).permutation(np.flatnonzero(self.train_labels == name))
+            keep[members[: round(setting.share_in_fit * len(members))]] = True
+        is_ood = np.isin(self.test_labels, held_out)
+        tests = np.arange(self.bundle.n_train, len(self.bundle.labels))
+        return {"fit": np.flatnonzero(keep), "id_test": tests[~is_ood], "ood_test": tests[is_ood]}
+
+    def nearest_fit_rows(self, setting: Setting, rows: np.ndarray, count: int) -> np.ndarray:
+        """The nearest other fit rows to each of `rows`, in the features that the detectors score."""
+        setting = self._canonical(setting)
+        train, test = self._features(setting.features, setting.untrained)
+        numbers = np.flatnonzero(~np.isin(self.train_labels, setting.untrained))
+        n_train = self.bundle.n_train
+        queries = [
+            test[row - n_train] if row >= n_train else train[numbers.searchsorted(row)] for row in rows
+        ]
+        found = self.rows(setting)["fit"][search(np.array(queries), self.split(setting).fit, count + 1).rows]
+        return np.array([near[near != row][: len(near) - 1] for row, near in zip(rows, found, strict=True)])
+
+    def sweep_settings(
+        self, features: Features = "head", conditions: Iterable[Condition] = CONDITIONS
+    ) -> list[Setting]:
+        """Each class that has enough test rows, held out in turn."""
+        names, counts = np.unique(self.test_labels, return_counts=True)
+        if not (counts >= MIN_ROWS).any():
+            raise InputError(f"No class of this bundle has the {MIN_ROWS} test rows that an audit needs.")
+        conditions = list(conditions)
+        return [
+            Setting(name, c, features=features)
+            for name in names[counts >= MIN_ROWS].tolist()
+            for c in conditions
+        ]
+
+    def dose_settings(self, setting: Setting) -> list[Setting]:
+        return [replace(setting, condition="leaked", share=share) for share in DOSES]
+
+    def summaries(self, settings: list[Setting], rule: Rule = Rule()) -> list[Summary]:
+        """A few figures for each setting, from the bundle's stored sweep where it has them."""
+        rows = []
+        for setting in track(settings, "Auditing settings"):
+            row = self._stored.get(self._name(setting)) or self._summary(self._canonical(setting))
+            fired = Fingerprint(row["decodability"], row["best_unsupervised"], rule).fired
+            what = {"held_out": ", ".join(setting.held_out), "condition": setting.condition}
+            rows.append({**what, "share": setting.share_in_fit, "fingerprint_fired": fired, **row})
+        return rows
+
+    def sweep(
+        self, features: Features = "head", conditions: Iterable[Condition] = CONDITIONS
+    ) -> list[Summary]:
+        return self.summaries(self.sweep_settings(features, conditions))
+
+    def is_stored(self, settings: list[Setting]) -> bool:
+        return all(self._name(setting) in self._stored for setting in settings)
+
+    def store(self, settings: list[Setting]) -> None:
+        """Add these settings' summaries to the bundle's stored sweep."""
+        for setting in track(settings, "Auditing settings"):
+            self._stored[self._name(setting)] = self._summary(self._canonical(setting))
+        stored = {"content": self.content_key, "method": SWEEP_METHOD, "settings": self._stored}
+        (self.bundle.folder / SWEEP).write_text(json.dumps(stored), encoding="utf-8")
+
+    @cached_property
+    def _stored(self) -> dict[str, Summary]:
+        try:
+            stored = json.loads((self.bundle.folder / SWEEP).read_text(encoding="utf-8"))
+        except (FileNotFoundError, ValueError):  # it only saves time, so a damaged one is as good as none
+            return {}
+        current = (stored.get("content"), stored.get("method")) == (self.content_key, SWEEP_METHOD)
+        return stored["settings"] if current else {}
+
+    def _name(self, setting: Setting) -> str:
+        return json.dumps(list(vars(self._canonical(setting)).values()))
+
+    def _canonical(self, setting: Setting) -> Setting:
+        """One spelling for all settings that are the same computation."""
+        held_out = self.bundle.find_classes(setting.held_out)
+        if not 0 < len(held_out) < len(self.bundle.classes):
+            raise InputError("Hold out at least one class, and leave at least one as ID.")
+        condition: Condition = "retrained" if setting.untrained else "leaked"
+        return Setting(held_out, condition, float(setting.share_in_fit), setting.features)
+
+    @cached_property
+    def _frozen(self) -> tuple[np.ndarray, np.ndarray]:
+        parts = dict(
+            zip(("train", "test"), np.split(self.bundle.features, [self.bundle.n_train]), strict=True)
+        )
+        train, test = check_features(parts).values()
+        return train, test
+
+    def _features(self, features: Features, untrained: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The train rows, less the `untrained` classes, and all test rows."""
+        if features == "frozen":
+            return self._frozen
+        hidden = self._hidden(untrained)
+        return hidden["train"], hidden["test"]
+
+    @remembered
+    def _hidden(self, untrained: tuple[str, ...]) -> dict[str, np.ndarray]:
+        keep = ~np.isin(self.train_labels, untrained)
+        train = float_rows(self._frozen[0], keep)
+        head = train_head(train, self.train_labels[keep], self.seed)
+        return {"train": head.hidden(train), "test": head.hidden(self._frozen[1])}
+
+    @remembered
+    def _pool(self, features: Features, untrained: tuple[str, ...]) -> Pool:
+        return Pool(*self._features(features, untrained), POOL_DEPTH)
+
+    @remembered
+    def _fitted_on_all(self, features: Features, untrained: tuple[str, ...]) -> Fitted:
+        return self._pool(features, untrained).fit(self.seed)
+
+    @remembered
+    def _reader(
+        self, features: Features, untrained: tuple[str, ...], held_out: tuple[str, ...]
+    ) -> np.ndarray:
+        test, is_ood = self._features(features, untrained)[1], np.isin(self.test_labels, held_out)
+        return oracle_lda(test[~is_ood], test[is_ood], self.seed)
+
+    @remembered
+    def _audit(self, setting: Setting) -> Audit:
+        rows, keep, space = self.rows(setting), self._kept(setting), (setting.features, setting.untrained)
+        if small := [name for name, members in rows.items() if len(members) < MIN_ROWS]:
+            raise InputError(
+                f"Holding out {listing(setting.held_out)} leaves {small[0]} under {MIN_ROWS} rows."
+            )
+        pool = self._pool(*space)
+        fitted = self._fitted_on_all(*space) if keep.all() else pool.fit(self.seed, keep)
+        order = np.r_[rows["id_test"], rows["ood_test"]] - self.bundle.n_train
+        split = self._split(setting, fitted.fit, pool.test)
+        return conclude(split, fitted.for_tests(order), self._reader(*space, setting.held_out), self.seed)
+
+    @remembered
+    def _summary(self, setting: Setting) -> Summary:
+        result = self._audit(setting)
+        return {
+            "verdict": result.verdict,
+            "decodability": result.fingerprint.decodability,
+            "best_unsupervised": result.fingerprint.best_unsupervised,
+            "auroc": {name: result.metrics[name].auroc for name in DETECTORS},
+            "rows_in_fit": int(np.isin(self.train_labels[self.rows(setting)["fit"]], setting.held_out).sum()),
+            # The fit-set check's own count. Class names would give the answer away.
+            "leaked_rows": result.checks["fit_set"].evidence["leaked_rows"],
+        }
+
+    def _kept(self, setting: Setting) -> np.ndarray:
+        """Which of the train rows of `_features` are in the fit set."""
+        keep = np.zeros(self.bundle.n_train, bool)
+        keep[self.rows(setting)["fit"]] = True
+        return keep[~np.isin(self.train_labels, setting.untrained)]
+
+    def _split(self, setting: Setting, fit: np.ndarray, test: np.ndarray) -> Split:
+        rows = self.rows(setting)
+        sets = {
+            "fit": fit,
+            **{name: test[rows[name] - self.bundle.n_train] for name in ("id_test", "ood_test")},
+        }
+        labels = {name: self.bundle.labels[members] for name, members in rows.items()}
+        trained_on, trained = tuple(self.bundle.provenance.get("trained_on") or ()), "the backbone"
+        if setting.features == "head" and not set(map(class_key, trained_on)) & set(
+            map(class_key, setting.held_out)
+        ):
+            trained_on = tuple(
+                name for name in np.unique(self.train_labels).tolist() if name not in setting.untrained
+            )
+            trained = "the head"
+        return Split(sets, labels, trained_on or None, trained, one_dataset=True)

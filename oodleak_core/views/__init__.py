@@ -1,0 +1,1 @@
+"""Charts, maps and text that show a result."""

@@ -1,0 +1,97 @@
+"""The small tidy tables that the charts draw."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oodleak_core.checks.result import SCORERS, Result
+from oodleak_core.scoring.detectors import DETECTORS
+from oodleak_core.scoring.fingerprint import Rule
+from oodleak_core.scoring.metrics import roc_points, share_below
+from oodleak_core.sets.bundle import Bundle
+from oodleak_core.sets.split import SET_NAMES
+from oodleak_core.views.maps import Map, shuffled_rows
+from oodleak_core.views.text import CONDITION_NAMES, VERDICTS
+
+BINS = 24
+DRAWN_ROWS = 2500
+SUSPECT = "suspect fit row"
+
+
+def roc_frame(results: Mapping[str, Result], chosen: str) -> pd.DataFrame:
+    """The curves of every result. Each panel's title gives the AUROC of the chosen one."""
+    parts = []
+    for order, (scorer, title) in enumerate(SCORERS.items()):
+        found = results[chosen].metrics[scorer]
+        panel = f"{title} {found.auroc:.2f} ({found.low:.2f}–{found.high:.2f})"
+        for name, result in results.items():
+            flagged, caught = roc_points(*result.sides(scorer))
+            about = {"panel": panel, "order": order, "condition": name, "chosen": name == chosen}
+            curve = {"flagged": flagged, "caught": caught, "step": np.arange(len(caught))}
+            parts.append(pd.DataFrame({**about, "auroc": result.metrics[scorer].auroc, **curve}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def histogram_frame(result: Result) -> pd.DataFrame:
+    parts = []
+    for order, (scorer, title) in enumerate(SCORERS.items()):
+        low, high = np.quantile(result.scores[scorer], [0.002, 0.998])
+        edges = np.histogram_bin_edges([low, high], BINS)
+        for name, scores in zip(("id_test", "ood_test"), result.sides(scorer), strict=True):
+            shares = np.histogram(scores.clip(low, high), edges)[0] / len(scores)
+            bars = {"score": edges, "share": np.r_[shares, shares[-1]]}
+            parts.append(pd.DataFrame({"panel": title, "order": order, "set": SET_NAMES[name], **bars}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def rows_frame(bundle: Bundle, rows: Mapping[str, np.ndarray], result: Result, layout: Map) -> pd.DataFrame:
+    """The mapped rows of a split, indexed by bundle row, with each test score's percentile among ID rows."""
+    index = np.concatenate(list(rows.values()))
+    sets = np.repeat([SET_NAMES[name] for name in rows], [len(members) for members in rows.values()]).astype(
+        object
+    )
+    sets[result.suspects] = SUSPECT
+    columns: dict[str, Any] = {"set": sets, "label": bundle.labels[index]}
+    columns["x"], columns["y"] = layout.points[index].T
+    for scorer, scores in result.scores.items():
+        percentiles = 100 * share_below(result.sides(scorer)[0], scores)
+        columns[scorer] = np.r_[np.full(len(rows["fit"]), np.nan), percentiles].astype(np.float32)
+    return pd.DataFrame(columns, index=index).dropna(subset="x")
+
+
+def map_frame(bundle: Bundle, rows: pd.DataFrame, previews: pd.DataFrame, scorer: str) -> pd.DataFrame:
+    """A sample of `rows_frame` that stays put when the setting changes, with OOD rows drawn last."""
+    drawn = rows[rows.index.isin(shuffled_rows(bundle)[:DRAWN_ROWS])]
+    depth = drawn["set"].map({SUSPECT: 1, SET_NAMES["ood_test"]: 2}).fillna(0)
+    drawn = drawn.iloc[depth.argsort(kind="stable")][["x", "y", "set", "label", scorer]]
+    return drawn.rename(columns={scorer: "score"}).join(previews).reset_index(names="row")
+
+
+def plane_frame(summaries: list[dict[str, Any]], held_out: str, condition: str, rule: Rule) -> pd.DataFrame:
+    table = pd.DataFrame(summaries)[["held_out", "condition", "verdict", "decodability", "best_unsupervised"]]
+    table = table.drop_duplicates(["held_out", "condition"], keep="last")
+    return table.assign(
+        chosen=(table["held_out"] == held_out) & (table["condition"] == condition),
+        same_class=table["held_out"] == held_out,
+        condition=table["condition"].map(CONDITION_NAMES),
+        verdict=table["verdict"].map(VERDICTS),
+        decodable=rule.decodable,
+        detectable=rule.detectable,
+    )
+
+
+def dose_frame(summaries: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "share": row["share"],
+            "fingerprint": "fires" if row["fingerprint_fired"] else "silent",
+            "truth": row["rows_in_fit"],
+            **row["leaked_rows"],
+            "scorer": SCORERS[scorer],
+            "auroc": row["auroc"][scorer] if scorer in DETECTORS else row["decodability"],
+        }
+        for row in summaries
+        for scorer in SCORERS
+    )

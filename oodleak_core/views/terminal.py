@@ -1,0 +1,37 @@
+"""Progress on standard error: bars on a terminal, and an occasional line in a log."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from rich.console import Console
+from rich.progress import Progress, TaskID
+
+from oodleak_core.sets.progress import reporting
+
+QUIET_SECONDS = 1  # work that ends sooner shows nothing
+LOG_SECONDS = 5
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    console = Console(stderr=True)
+    bars = Progress(console=console, transient=True, redirect_stdout=False)
+    tasks: dict[str, TaskID] = {}
+    due = time.monotonic() + QUIET_SECONDS
+
+    def show(task: str, done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() < due or total == 1:
+            return
+        if console.is_terminal:
+            if task not in tasks:
+                tasks[task] = bars.add_task(task)
+            bars.update(tasks[task], completed=done, total=total, visible=done < total)
+        else:
+            due = time.monotonic() + LOG_SECONDS
+            print(f"{task}: {done / total:.0%}", file=sys.stderr, flush=True)
+
+    with bars if console.is_terminal else nullcontext(), reporting(show):
+        yield
