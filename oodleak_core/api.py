@@ -102,16 +102,11 @@ class Repair:
     @property
     def sentences(self) -> list[str]:
         ways = {"label": "by label", "copy": "as copies of OOD rows", "score": "by score"}
-        how = ", ".join(
-            f"{count:,} {ways[str(by)]}" for by, count in self.removed["by"].value_counts().items()
-        )
+        how = ", ".join(f"{count:,} {ways[str(by)]}" for by, count in self.removed["by"].value_counts().items())
         lines = [f"Removed {counted(len(self.removed), 'fit row')}: {how}."]
         if self.removed.empty:
             unsure = self.before.verdict == "inconclusive"
-            lines = [
-                "Removed nothing: "
-                + ("the audit is inconclusive." if unsure else "no leaked fit row was found.")
-            ]
+            lines = ["Removed nothing: " + ("the audit is inconclusive." if unsure else "no leaked fit row was found.")]
         if self.approximate:
             lines.append(
                 "Removal by score is approximate: it leaves some leaked rows and loses some clean ones, "
@@ -122,9 +117,7 @@ class Repair:
         elif self.needs_retraining is None:
             lines.append("If the model was trained on the removed rows, it needs retraining too.")
         if any(twin["in_id_test"] for twin in self.before.checks["class_twins"].evidence.get("twins", [])):
-            lines.append(
-                "The ID test set holds the leaked class too. Test sets are never changed: remove it there."
-            )
+            lines.append("The ID test set holds the leaked class too. Test sets are never changed: remove it there.")
         return lines
 
     @property
@@ -157,9 +150,7 @@ def repair(split: Split, before: Audit | None = None, seed: int = 0) -> Repair:
     keep = np.ones(len(split.fit), bool)
     keep[removed["row"]] = False
     if keep.sum() < MIN_ROWS:
-        raise InputError(
-            "Nearly the whole fit set is leaked, so there is nothing left to keep. Check the set names."
-        )
+        raise InputError("Nearly the whole fit set is leaked, so there is nothing left to keep. Check the set names.")
     labels = {name: values[keep] if name == "fit" else values for name, values in split.labels.items()}
     repaired = replace(split, sets={**split.sets, "fit": float_rows(split.fit, keep)}, labels=labels)
     n_id = len(split.id_test)

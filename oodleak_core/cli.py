@@ -13,6 +13,7 @@ from typer import Argument, Option
 from oodleak_core.scoring.fingerprint import Rule
 from oodleak_core.sets.conditions import CONDITIONS, Condition, Features, Setting
 from oodleak_core.sets.errors import InputError, listing
+from oodleak_core.sets.places import APP_FOLDER, OWN_BUNDLE
 from oodleak_core.views.terminal import showing_progress
 
 if TYPE_CHECKING:
@@ -21,13 +22,9 @@ if TYPE_CHECKING:
 EXIT_CODES = {"no_leak_found": 0, "leak": 1, "inconclusive": 3}
 EXIT_ERROR = 2
 
-Target = Annotated[
-    str, Argument(metavar="PATH", help="An .npz or a table, a bundle folder, or a demo's name.")
-]
+Target = Annotated[str, Argument(metavar="PATH", help="An .npz or a table, a bundle folder, or a demo's name.")]
 BundlePath = Annotated[str, Argument(metavar="PATH", help="A bundle folder or a demo's name.")]
-SourcePath = Annotated[
-    str, Argument(help="An image folder, a table, a folder of tables, or torchvision:NAME.")
-]
+SourcePath = Annotated[str, Argument(help="An image folder, a table, a folder of tables, or torchvision:NAME.")]
 Root = Annotated[Path | None, Option(help="Where torchvision keeps its downloads.")]
 TextColumn = Annotated[str, Option(help="A table's text column.")]
 LabelColumn = Annotated[str, Option(help="A table's label column.")]
@@ -39,9 +36,7 @@ Share = Annotated[float | None, Option(help="How much of the class leaks, from 0
 FeaturesOption = Annotated[
     Features | None, Option(help="Score a trained head, or the frozen backbone.", show_default="head")
 ]
-TrainedOn = Annotated[
-    list[str] | None, Option(help="For a file: a class that the model trained on. Repeatable.")
-]
+TrainedOn = Annotated[list[str] | None, Option(help="For a file: a class that the model trained on. Repeatable.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Decodable = Annotated[float, Option(help="The fingerprint needs this decodability or more.")]
@@ -63,15 +58,13 @@ def app(
     browser: Annotated[bool, Option(help="Open a browser tab.")] = True,
 ) -> None:
     """Open the app."""
-    from streamlit.web import cli as streamlit
-
-    from oodleak_core.sets.catalogue import APP_FOLDER, OWN_BUNDLE, open_bundle
-
     if path:
+        from oodleak_core.sets.catalogue import open_bundle
+
         os.environ[OWN_BUNDLE] = str(open_bundle(path).folder.resolve())
     flags = [f"--server.port={port}"] * bool(port) + ["--server.headless=true"] * (not browser)
     flags += [f"--server.address={host}", "--server.allowedHosts=*"] * bool(host)
-    streamlit.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="streamlit")
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(APP_FOLDER / "app.py"), *flags])
 
 
 @cli.command()
@@ -82,9 +75,7 @@ def embed(
     size: Annotated[int | None, Option(min=1, help="Image side in pixels, or most tokens of a text.")] = None,
     train_rows: Annotated[int | None, Option(min=1, help="Sample this many train rows.")] = None,
     test_rows: Annotated[int | None, Option(min=1, help="Sample this many test rows.")] = None,
-    trained_on: Annotated[
-        list[str] | None, Option(help="A class that the model was trained on. Repeatable.")
-    ] = None,
+    trained_on: Annotated[list[str] | None, Option(help="A class that the model was trained on. Repeatable.")] = None,
     previews: Annotated[bool, Option(help="Copy thumbnails or text snippets into the bundle.")] = False,
     half: Annotated[bool, Option(help="Store float16 features.")] = False,
     full_precision: Annotated[bool, Option(help="Compute in float32 even where bfloat16 is faster.")] = False,
@@ -114,9 +105,7 @@ def embed(
     for name, cause in bundle.manifest["skipped"].items():
         _say(f"Skipped {name}: {cause}.", err=True)
     n_rows, width = bundle.features.shape
-    _say(
-        f"Wrote {out}: {bundle.n_train:,} train and {n_rows - bundle.n_train:,} test rows of {width} features."
-    )
+    _say(f"Wrote {out}: {bundle.n_train:,} train and {n_rows - bundle.n_train:,} test rows of {width} features.")
 
 
 @cli.command()
@@ -134,9 +123,7 @@ def previews(
 
     bundle = open_bundle(path)
     with showing_progress():
-        found = save_previews(
-            bundle, open_source(source, root, text_column, label_column), cached_previews(bundle)
-        )
+        found = save_previews(bundle, open_source(source, root, text_column, label_column), cached_previews(bundle))
     _say(f"Found {found:,} of the bundle's {len(bundle.labels):,} examples.")
 
 
@@ -252,9 +239,7 @@ def _file_parts(path: str, chosen: dict[str, Any], trained_on: list[str] | None)
     from oodleak_core.sets.files import read_parts
 
     if any(value is not None for value in chosen.values()):
-        raise InputError(
-            f"{path} is a split already. --hold-out, --condition, --share and --features need a bundle."
-        )
+        raise InputError(f"{path} is a split already. --hold-out, --condition, --share and --features need a bundle.")
     return read_parts(Path(path)) | ({"trained_on": trained_on} if trained_on else {})
 
 
@@ -268,17 +253,11 @@ def _bundle_setting(
     if trained_on:
         raise InputError("--trained-on is for a file. A bundle's provenance says what its model trained on.")
     if chosen["share"] is not None and chosen["condition"] not in (None, "leaked"):
-        raise InputError(
-            "--share is for the leaked condition: in the others, none of the class is in the fit set."
-        )
+        raise InputError("--share is for the leaked condition: in the others, none of the class is in the fit set.")
     if not chosen["held_out"] and "opening_class" not in bundle.manifest:
-        raise InputError(
-            f"Name the OOD class with --hold-out. The bundle has: {listing(bundle.classes, 30)}."
-        )
+        raise InputError(f"Name the OOD class with --hold-out. The bundle has: {listing(bundle.classes, 30)}.")
     chosen = {**chosen, "held_out": bundle.find_classes(chosen["held_out"] or [bundle.opening_class])}
-    return Explorer(bundle, seed), Setting(
-        **{key: value for key, value in chosen.items() if value is not None}
-    )
+    return Explorer(bundle, seed), Setting(**{key: value for key, value in chosen.items() if value is not None})
 
 
 def _check_output(file: Path, suffix: str) -> None:

@@ -64,9 +64,7 @@ class Explorer:
         train, test = self._features(setting.features, setting.untrained)
         numbers = np.flatnonzero(~np.isin(self.train_labels, setting.untrained))
         n_train = self.bundle.n_train
-        queries = [
-            test[row - n_train] if row >= n_train else train[numbers.searchsorted(row)] for row in rows
-        ]
+        queries = [test[row - n_train] if row >= n_train else train[numbers.searchsorted(row)] for row in rows]
         found = self.rows(setting)["fit"][search(np.array(queries), self.split(setting).fit, count + 1).rows]
         return np.array([near[near != row][: len(near) - 1] for row, near in zip(rows, found, strict=True)])
 
@@ -78,11 +76,7 @@ class Explorer:
         if not (counts >= MIN_ROWS).any():
             raise InputError(f"No class of this bundle has the {MIN_ROWS} test rows that an audit needs.")
         conditions = list(conditions)
-        return [
-            Setting(name, c, features=features)
-            for name in names[counts >= MIN_ROWS].tolist()
-            for c in conditions
-        ]
+        return [Setting(name, c, features=features) for name in names[counts >= MIN_ROWS].tolist() for c in conditions]
 
     def dose_settings(self, setting: Setting) -> list[Setting]:
         return [replace(setting, condition="leaked", share=share) for share in DOSES]
@@ -97,9 +91,7 @@ class Explorer:
             rows.append({**what, "share": setting.share_in_fit, "fingerprint_fired": fired, **row})
         return rows
 
-    def sweep(
-        self, features: Features = "head", conditions: Iterable[Condition] = CONDITIONS
-    ) -> list[Summary]:
+    def sweep(self, features: Features = "head", conditions: Iterable[Condition] = CONDITIONS) -> list[Summary]:
         return self.summaries(self.sweep_settings(features, conditions))
 
     def is_stored(self, settings: list[Setting]) -> bool:
@@ -134,9 +126,7 @@ class Explorer:
 
     @cached_property
     def _frozen(self) -> tuple[np.ndarray, np.ndarray]:
-        parts = dict(
-            zip(("train", "test"), np.split(self.bundle.features, [self.bundle.n_train]), strict=True)
-        )
+        parts = dict(zip(("train", "test"), np.split(self.bundle.features, [self.bundle.n_train]), strict=True))
         train, test = check_features(parts).values()
         return train, test
 
@@ -163,9 +153,7 @@ class Explorer:
         return self._pool(features, untrained).fit(self.seed)
 
     @remembered
-    def _reader(
-        self, features: Features, untrained: tuple[str, ...], held_out: tuple[str, ...]
-    ) -> np.ndarray:
+    def _reader(self, features: Features, untrained: tuple[str, ...], held_out: tuple[str, ...]) -> np.ndarray:
         test, is_ood = self._features(features, untrained)[1], np.isin(self.test_labels, held_out)
         return oracle_lda(test[~is_ood], test[is_ood], self.seed)
 
@@ -173,9 +161,7 @@ class Explorer:
     def _audit(self, setting: Setting) -> Audit:
         rows, keep, space = self.rows(setting), self._kept(setting), (setting.features, setting.untrained)
         if small := [name for name, members in rows.items() if len(members) < MIN_ROWS]:
-            raise InputError(
-                f"Holding out {listing(setting.held_out)} leaves {small[0]} under {MIN_ROWS} rows."
-            )
+            raise InputError(f"Holding out {listing(setting.held_out)} leaves {small[0]} under {MIN_ROWS} rows.")
         pool = self._pool(*space)
         fitted = self._fitted_on_all(*space) if keep.all() else pool.fit(self.seed, keep)
         order = np.r_[rows["id_test"], rows["ood_test"]] - self.bundle.n_train
@@ -209,11 +195,7 @@ class Explorer:
         }
         labels = {name: self.bundle.labels[members] for name, members in rows.items()}
         trained_on, trained = tuple(self.bundle.provenance.get("trained_on") or ()), "the backbone"
-        if setting.features == "head" and not set(map(class_key, trained_on)) & set(
-            map(class_key, setting.held_out)
-        ):
-            trained_on = tuple(
-                name for name in np.unique(self.train_labels).tolist() if name not in setting.untrained
-            )
+        if setting.features == "head" and not set(map(class_key, trained_on)) & set(map(class_key, setting.held_out)):
+            trained_on = tuple(name for name in np.unique(self.train_labels).tolist() if name not in setting.untrained)
             trained = "the head"
         return Split(sets, labels, trained_on or None, trained, one_dataset=True)

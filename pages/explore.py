@@ -44,9 +44,7 @@ with st.container():
 with roc_panel:
     heading("ROC curves", "AUROC with its 95% interval. The diagonal is chance.")
     with working():
-        compared = {
-            CONDITION_NAMES[name]: explorer.audit(replace(setting, condition=name)) for name in CONDITIONS
-        }
+        compared = {CONDITION_NAMES[name]: explorer.audit(replace(setting, condition=name)) for name in CONDITIONS}
         draw(frames.roc_frame(compared, CONDITION_NAMES[condition]), charts.roc, width="content")
 
 st.divider()

@@ -29,9 +29,7 @@ class BelowChance:
         text = f"{opening}: it lies closest to {self.nearest_id_class}"
         if self.auroc_by_id_class:
             names = list(self.auroc_by_id_class)
-            worst, best = (
-                f"{self.auroc_by_id_class[name]:.2f} against {name}" for name in (names[0], names[-1])
-            )
+            worst, best = (f"{self.auroc_by_id_class[name]:.2f} against {name}" for name in (names[0], names[-1]))
             text += f", and its AUROC runs from {worst} to {best}"
         return text + "."
 

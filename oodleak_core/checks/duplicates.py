@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
 from oodleak_core.checks.finding import COPY_BUDGET, NO_ROWS, Finding, counted
+from oodleak_core.checks.repeats import Repeats
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.scoring.metrics import auroc
-from oodleak_core.scoring.neighbours import Neighbours, search
-from oodleak_core.sets.split import SET_NAMES, UNLABELLED, Split
+from oodleak_core.scoring.neighbours import RESOLUTION, Neighbours, search
+from oodleak_core.sets.split import SET_NAMES, Split
 
 LEAK_SHARE = 0.01  # of an OOD set, copied in the fit set
 RING = 20  # the neighbour whose distance is the yardstick for "near"
-NEAR = 0.4  # a near copy lies within this share of the yardstick
+NEAR = 0.25  # a near copy lies within this share of the yardstick; paraphrases in the tuning sets began at 0.28
+LOOSE, FEWEST_LOOSE = 0.4, 5  # re-encoded copies lie further off, and count when there are this many
 ORDER = ("fit", "id_test", "id_val", "ood_test", "ood_val")  # each set is searched for in those before it
 
 
@@ -44,54 +45,30 @@ class Copies:
         )
 
 
-def find_placeholders(split: Split, hashes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Mark blank and placeholder rows: values that repeat across classes."""
-    values, counts = np.unique(np.concatenate(list(hashes.values())), return_counts=True)
-    frames = []
-    for name, keys in hashes.items():
-        rows = np.flatnonzero(np.isin(keys, values[counts > 1]))
-        labels = split.labels[name][rows] if name in split.labels else UNLABELLED
-        blank = [not split.sets[name][row].any() for row in rows]
-        frames.append(pd.DataFrame({"key": keys[rows], "set": name, "label": labels, "blank": blank}))
-    repeats = pd.concat(frames).astype({"blank": bool})
-    by_set = repeats.groupby(["key", "set"]).agg(rows=("label", "size"), classes=("label", "nunique"))
-    rows_in = by_set["rows"].unstack(fill_value=0).reindex(columns=list(SET_NAMES), fill_value=0)
-    # Being in the ID and OOD test sets is being in two classes. One copy in each set is just a copy.
-    across = (rows_in["id_test"] > 0) & (rows_in["ood_test"] > 0) & (rows_in.max(axis=1) > 1)
-    if across.sum() > RING:  # placeholders are few: this many are a set that was reused
-        across[:] = False
-    labelled_apart = (by_set["classes"].groupby("key").max() > 1) & (rows_in.sum(axis=1) > 2)
-    keys = rows_in.index[across | labelled_apart | repeats.groupby("key")["blank"].any()]
-    return {name: np.isin(hashes[name], keys.to_numpy(np.uint64)) for name in hashes}
-
-
-def check_duplicates(
-    split: Split, fitted: Fitted, hashes: dict[str, np.ndarray], placeholders: dict[str, np.ndarray]
-) -> Finding:
-    n_id = len(split.id_test)
+def check_duplicates(split: Split, fitted: Fitted, repeats: Repeats) -> Finding:
+    values, placeholders, n_id = repeats.values, repeats.placeholders, len(split.id_test)
     known = {
         ("fit", "id_test"): fitted.neighbours[:n_id, :RING],
         ("fit", "ood_test"): fitted.neighbours[n_id:, :RING],
     }
-    usual, near = _yardstick(known["fit", "id_test"])
+    usual, by_chance = _yardstick(known["fit", "id_test"])
     pairs = []
     for within, name in combinations([name for name in ORDER if name in split.sets], 2):
         lists = known.get((within, name)) or search(split.sets[name], split.sets[within], RING)
-        close = lists.distances < near * np.minimum(lists.distances[:, -1:], usual)
-        close &= ~placeholders[name][:, None] & ~placeholders[within][lists.rows]
-        exact = np.isin(hashes[name], hashes[within]) & ~placeholders[name]
-        originals = np.union1d(
-            np.flatnonzero(np.isin(hashes[within], hashes[name][exact])), lists.rows[close]
-        )
+        real = ~placeholders[name][:, None] & ~placeholders[within][lists.rows]
+        yardsticks = np.minimum(lists.distances[:, -1:], usual) * real
+        close = lists.distances.clip(RESOLUTION) < min(LOOSE, by_chance) * yardsticks
+        if close.any(1).sum() < FEWEST_LOOSE:
+            close &= lists.distances < NEAR * yardsticks
+        exact = np.isin(values[name], values[within]) & ~placeholders[name]
+        originals = np.union1d(np.flatnonzero(np.isin(values[within], values[name][exact])), lists.rows[close])
         if len(originals):
             pairs.append(Copies(name, within, exact, close.any(1) & ~exact, originals))
 
     leaks = [pair for pair in pairs if pair.ood_in_fit and pair.copied.mean() >= LEAK_SHARE]
     notes = [f"Warning: {pair.sentence}" for pair in pairs if pair not in leaks]
     if n_blank := sum(int(mask.sum()) for mask in placeholders.values()):
-        notes.append(
-            f"Data quality: {counted(n_blank, 'row')} are blank or placeholders that repeat across classes."
-        )
+        notes.append(f"Data quality: {counted(n_blank, 'row')} are blank or placeholders that repeat across classes.")
     evidence = {
         "pairs": [
             {
@@ -129,7 +106,7 @@ def _yardstick(id_to_fit: Neighbours) -> tuple[float, float]:
     if not len(outer):
         return 0.0, 0.0
     inverse_dimension = np.median(np.log(outer[:, -1:] / outer).sum(1)) / np.log(ranks[-1] / ranks).sum()
-    return float(np.median(outer[:, -1])), min(NEAR, float((COPY_BUDGET / RING) ** inverse_dimension))
+    return float(np.median(outer[:, -1])), float((COPY_BUDGET / RING) ** inverse_dimension)
 
 
 def _auroc_without(pairs: list[Copies], fitted: Fitted, n_id: int) -> dict[str, float] | None:
@@ -141,6 +118,5 @@ def _auroc_without(pairs: list[Copies], fitted: Fitted, n_id: int) -> dict[str, 
     if kept.all() or not kept[:n_id].any() or not kept[n_id:].any():
         return None
     return {
-        name: auroc(scores[:n_id][kept[:n_id]], scores[n_id:][kept[n_id:]])
-        for name, scores in fitted.scores.items()
+        name: auroc(scores[:n_id][kept[:n_id]], scores[n_id:][kept[n_id:]]) for name, scores in fitted.scores.items()
     }

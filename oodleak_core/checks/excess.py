@@ -22,10 +22,8 @@ def ramp(start: int, end: int) -> np.ndarray:
     return np.clip((LEVELS - start) / (end - start), 0, 1)
 
 
-RAMPS = np.array(
-    [ramp(start, min(start + length, STEPS)) for start in range(0, 17, 2) for length in (2, 6, 12)]
-)
-# These, and the three limits on likeness, were chosen on the tuning sets of benchmarks/accuracy.py.
+RAMPS = np.array([ramp(start, min(start + length, STEPS)) for start in range(0, 17, 2) for length in (2, 6, 12)])
+# These, and the limits on likeness, were chosen on the tuning sets of benchmarks/accuracy.py.
 ESTIMATING_RAMPS = (ramp(1, 5), ramp(2, 8), ramp(5, 11), ramp(8, 14))
 CORE, WHOLE = ramp(6, 18), ramp(0, 3)
 NO_LIKENESS, LOW_LIKENESS, LIKENESS_Z = 0.15, 0.5, 2.3
@@ -89,9 +87,7 @@ class Tally:
         held = pooled > 0
         counts = pooled[held]
         values = (centred * np.sqrt(sizes / np.maximum(sizes - 1, 1)))[held]
-        chances = np.broadcast_to(
-            (self.id_test.sum(1, keepdims=True) / sizes).clip(max=1 - 1e-9), held.shape
-        )[held]
+        chances = np.broadcast_to((self.id_test.sum(1, keepdims=True) / sizes).clip(max=1 - 1e-9), held.shape)[held]
         odds = special.logit(chances)
         deviation = np.sqrt(counts @ (values**2 * chances * (1 - chances)))
         if deviation < 1e-9:
@@ -133,7 +129,7 @@ class Tally:
         in_core, in_whole = self._excess(core), self._excess(whole)
         ratio = max(in_core, 0) / max(in_whole, 1)
         certain = in_whole - in_core > LIKENESS_Z * self._error(whole - core, in_core)
-        return ratio, ratio < NO_LIKENESS or (ratio < LOW_LIKENESS and certain)
+        return float(ratio), bool(ratio < NO_LIKENESS or (ratio < LOW_LIKENESS and certain))
 
     def _per_leaked_row(self, weights: np.ndarray) -> np.ndarray:
         """Scale weights so that one leaked row adds 1 to the excess.
@@ -154,9 +150,7 @@ class Tally:
         squares = self.id_test @ weights**2 + self.ood_shares @ weights**2 / len(n_id)
         id_variance = squares / n_id - (self.id_test @ weights / n_id) ** 2
         ood_variance = self.ood_shares @ weights**2 - (self.ood_shares @ weights) ** 2
-        variance = id_variance @ (n_fit + n_fit**2 / n_id) + ood_variance * (
-            abs(leaked) + leaked**2 / self.ood.sum()
-        )
+        variance = id_variance @ (n_fit + n_fit**2 / n_id) + ood_variance * (abs(leaked) + leaked**2 / self.ood.sum())
         return float(np.sqrt(max(variance, 0)))
 
     def smallest_catch(self, alpha: float) -> int | None:
@@ -168,8 +162,7 @@ class Tally:
             planted = Tally(pooled * (1 - id_share) + rows * self.ood_shares, pooled * id_share, self.ood)
             weights = planted.best_weights(alpha)
             base, ood = (
-                counts @ weights**2 - (counts @ weights) ** 2 / counts.sum()
-                for counts in (pooled[0], self.ood)
+                counts @ weights**2 - (counts @ weights) ** 2 / counts.sum() for counts in (pooled[0], self.ood)
             )
             noise = id_share * (1 - id_share) * base + id_share**2 * rows * ood / self.ood.sum()
             return planted.p_value(weights, special.ndtri(POWER) * np.sqrt(max(noise, 0))) < alpha

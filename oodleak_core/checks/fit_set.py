@@ -11,10 +11,11 @@ import numpy as np
 from oodleak_core.checks.excess import POWER, Tally
 from oodleak_core.checks.finding import FIT_SET_BUDGET, Finding, Status
 from oodleak_core.checks.groups import Group, ood_groups, strata
+from oodleak_core.checks.repeats import Repeats
 from oodleak_core.checks.resemblance import Resemblance
 from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.errors import listing
-from oodleak_core.sets.split import Split
+from oodleak_core.sets.split import REQUIRED, Split
 
 FEWEST_TO_CLEAR = 10  # OOD rows; fewer can show a leak but cannot rule one out
 WEAK_SHARE = 0.1  # of the OOD rows may lie in classes too small or too ID-like to clear
@@ -39,28 +40,17 @@ class GroupTest:
         return self.excess and not self.told_apart
 
 
-def check_fit_set(
-    split: Split,
-    resemblance: Resemblance,
-    hashes: dict[str, np.ndarray],
-    placeholders: dict[str, np.ndarray],
-    seed: int,
-) -> Finding:
-    # A repeated row is one piece of evidence, not several.
-    usable = {
-        name: _first_of_each(hashes[name]) & ~placeholders[name] for name in ("fit", "id_test", "ood_test")
-    }
+def check_fit_set(split: Split, resemblance: Resemblance, repeats: Repeats, seed: int) -> Finding:
+    usable = {name: repeats.distinct(name) for name in REQUIRED}
     if min(mask.sum() for mask in usable.values()) < MIN_ROWS:
-        evidence = {"leaked_rows": {"estimate": 0, "low": 0, "high": len(split.fit)}}
-        return Finding("inconclusive", "Too few distinct rows are left once repeats are set aside.", evidence)
+        unknown = {"leaked_rows": {"estimate": 0, "low": 0, "high": len(split.fit)}}
+        return Finding("inconclusive", "Too few distinct rows are left once repeats are set aside.", unknown)
     fit_rows, id_rows = np.flatnonzero(usable["fit"]), np.flatnonzero(usable["id_test"])
     classes = strata(split, fit_rows, id_rows, seed)
 
     def run(groups: list[Group]) -> list[GroupTest]:
         tests = []
-        for group, (fit, id_test, ood) in zip(
-            groups, resemblance.scores([g.rows for g in groups]), strict=True
-        ):
+        for group, (fit, id_test, ood) in zip(groups, resemblance.scores([g.rows for g in groups]), strict=True):
             tally = Tally.of(fit[fit_rows], id_test[id_rows], ood, classes)
             p_value = tally.p_value(tally.best_weights(group.alpha)) * FIT_SET_BUDGET / group.alpha
             tests.append(GroupTest(group, tally, min(p_value, 1), *tally.likeness()))
@@ -76,7 +66,7 @@ def check_fit_set(
     leaked = lead.tally.leaked_rows()
     p_value = min(test.p_value for test in flagged or tests)
     by_class = {test.group.name: _class_evidence(split, test) for test in tests if test.group.kind == "class"}
-    evidence = {
+    evidence: dict[str, Any] = {
         "p_value": p_value,
         "alpha": FIT_SET_BUDGET,
         "leaked_rows": asdict(leaked),
@@ -86,8 +76,8 @@ def check_fit_set(
     if not flagged:
         return _no_excess(split, tests[0], evidence)
 
-    ranked = resemblance.rank(lead.group.rows, max(leaked.estimate, 1))
-    ranked = _with_repeats(ranked[~placeholders["fit"][ranked]], hashes["fit"])
+    ranked, evidence["clean_suspects"] = resemblance.rank(lead.group.rows, max(leaked.estimate, 1))
+    ranked = _with_repeats(ranked[~repeats.placeholders["fit"][ranked]], repeats.values["fit"])
     count = f"{leaked.estimate:,} fit rows (95% interval {leaked.low:,} to {leaked.high:,}; {_p(p_value)})"
     if not flagged[0].leaks:
         sentence = (
@@ -106,9 +96,7 @@ def _no_excess(split: Split, everything: GroupTest, evidence: dict[str, Any]) ->
     smallest = everything.tally.smallest_catch(everything.group.alpha)
     weak: list[str] = []
     if evidence["classes"]:
-        cleared = {
-            name: entry for name, entry in evidence["classes"].items() if entry["status"] == "not_found"
-        }
+        cleared = {name: entry for name, entry in evidence["classes"].items() if entry["status"] == "not_found"}
         classes = split.classes("ood_test")
         weak = [name for name in classes if name not in cleared]
         powerful = sum(len(classes[name]) for name in weak) <= WEAK_SHARE * len(split.ood_test)
@@ -117,9 +105,7 @@ def _no_excess(split: Split, everything: GroupTest, evidence: dict[str, Any]) ->
         powerful = smallest is not None and smallest <= _class_size(split, n_ood)
     evidence = {**evidence, "smallest_catch": smallest}
 
-    seen = (
-        f"The fit set holds no more OOD-like rows than the ID test set explains ({_p(evidence['p_value'])})"
-    )
+    seen = f"The fit set holds no more OOD-like rows than the ID test set explains ({_p(evidence['p_value'])})"
     if powerful and n_ood >= FEWEST_TO_CLEAR:
         notes = (f"Too few or too ID-like to clear one by one: {listing(weak)}.",) if weak else ()
         sentence = f"{seen}; a leak of {smallest:,} rows would be caught {POWER:.0%} of the time."
@@ -137,12 +123,8 @@ def _no_excess(split: Split, everything: GroupTest, evidence: dict[str, Any]) ->
 
 def _class_evidence(split: Split, test: GroupTest) -> dict[str, Any]:
     smallest = test.tally.smallest_catch(test.group.alpha)
-    powerful = smallest is not None and smallest <= _class_size(
-        split, max(len(test.group.rows), USUAL_TEST_ROWS)
-    )
-    status: Status = (
-        "found" if test.leaks else "not_found" if powerful and not test.excess else "inconclusive"
-    )
+    powerful = smallest is not None and smallest <= _class_size(split, max(len(test.group.rows), USUAL_TEST_ROWS))
+    status: Status = "found" if test.leaks else "not_found" if powerful and not test.excess else "inconclusive"
     leaked = asdict(test.tally.leaked_rows())
     return {"status": status, "p_value": test.p_value, "leaked_rows": leaked, "smallest_catch": smallest}
 
@@ -155,14 +137,8 @@ def _class_size(split: Split, test_rows: int) -> float:
     return len(split.fit) * (share if share <= 0.5 else USUAL_CLASS_SHARE)
 
 
-def _first_of_each(hashes: np.ndarray) -> np.ndarray:
-    first = np.zeros(len(hashes), bool)
-    first[np.unique(hashes, return_index=True)[1]] = True
-    return first
-
-
-def _with_repeats(ranked: np.ndarray, hashes: np.ndarray) -> np.ndarray:
-    repeats = np.flatnonzero(np.isin(hashes, hashes[ranked]))
+def _with_repeats(ranked: np.ndarray, values: np.ndarray) -> np.ndarray:
+    repeats = np.flatnonzero(np.isin(values, values[ranked]))
     return np.concatenate([ranked, np.setdiff1d(repeats, ranked)])
 
 

@@ -31,18 +31,14 @@ def ood_groups(split: Split, usable: np.ndarray, centred: np.ndarray, seed: int)
     parts = {name: members[usable[members]] for name, members in split.classes("ood_test").items()}
     kind: Literal["class", "cluster"] = "class" if len(parts) > 1 else "cluster"
     if kind == "cluster":
-        parts = {
-            f"cluster {at + 1}": rows[members] for at, members in enumerate(_clusters(centred[rows], seed))
-        }
+        parts = {f"cluster {at + 1}": rows[members] for at, members in enumerate(_clusters(centred[rows], seed))}
     parts = {name: members for name, members in parts.items() if len(members) >= FEWEST_CLASS_ROWS}
     shared = FIT_SET_BUDGET * (CLASS_BUDGET if kind == "class" else CLUSTER_BUDGET) if parts else 0
     everything = Group("all", "all OOD rows", rows, FIT_SET_BUDGET - shared)
     return [everything, *(Group(kind, name, members, shared / len(parts)) for name, members in parts.items())]
 
 
-def strata(
-    split: Split, fit_rows: np.ndarray, id_rows: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+def strata(split: Split, fit_rows: np.ndarray, id_rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Number the classes of the given rows from 0, so that class proportions can be allowed for.
 
     A fit class that the ID test set lacks has no baseline. Its rows are dealt among the other

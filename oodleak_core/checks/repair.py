@@ -6,6 +6,7 @@ import pandas as pd
 from oodleak_core.checks.verdict import Judgement
 from oodleak_core.sets.split import Split
 
+SPARED = 0.4  # suspects for each one that is likely clean; chosen on the tuning sets
 LEAKED_CLASS_SHARE = 0.5  # of a fit-only class's rows are suspects: then the class is the leak
 
 
@@ -16,7 +17,9 @@ def rows_to_remove(split: Split, judgement: Judgement) -> pd.DataFrame:
     if checks["fit_set"].status == "found":
         whole_classes = _leaked_classes(split, suspects)
         if len(whole_classes) < judgement.leaked_rows.low:
-            by[suspects] = "score"
+            # Removing clean look-alikes lifts the AUROC, so the doubtful end of the list stays.
+            spared = round(SPARED * checks["fit_set"].evidence["clean_suspects"])
+            by[suspects[: len(suspects) - spared]] = "score"
         by[whole_classes] = "label"
     if set(judgement.found) - {"training_exposure"}:
         by[checks["duplicates"].rows] = "copy"

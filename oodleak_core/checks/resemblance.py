@@ -15,6 +15,7 @@ from oodleak_core.sets.arrays import blocks, lengths
 from oodleak_core.sets.split import Split
 
 SHRINKAGE = 0.1  # chosen on the tuning sets; results barely move between 0.03 and 0.2
+SMALL_GROUP, COMPANION_COSINE, MOST_COMPANIONS = 300, 0.45, 0.25  # the last is a share of the group
 GROUPS_AT_ONCE = 32
 RANKER_ROWS = 600  # on each side
 
@@ -24,7 +25,7 @@ class Resemblance:
         self.split = split
         self.space = Gaussian(fitted.joint, SHRINKAGE)
         self.ood = split.ood_test - self.space.mean
-        self.ood_self_products = self.space.squared_distances(split.ood_test)
+        self.white_ood = self.space.whiten(split.ood_test)
 
     def scores(self, groups: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each group of OOD row numbers: the scores of the fit rows, the ID test rows and the group."""
@@ -33,13 +34,10 @@ class Resemblance:
             readers = self.space.solve(np.array([self.ood[group].mean(0) for group in some]))
             fit, id_test = self._read(self.split.fit, readers), self._read(self.split.id_test, readers)
             for at, group in enumerate(some):
-                rows = self.ood[group]
-                # Each OOD row is scored with itself left out, or it would outscore a leaked row.
-                own = (rows @ readers[at] * len(group) - self.ood_self_products[group]) / (len(group) - 1)
-                yield fit[at], id_test[at], own / lengths(rows)
+                yield fit[at], id_test[at], _left_out(self.white_ood[group]) / lengths(self.ood[group])
 
-    def rank(self, group: np.ndarray, count: int) -> np.ndarray:
-        """The `count` fit rows most like the group, most alike first.
+    def rank(self, group: np.ndarray, count: int) -> tuple[np.ndarray, int]:
+        """The `count` fit rows most like the group, most alike first, and how many may be clean.
 
         A kernel reader, trained on the group against its hardest ID test rows, reorders the linear
         reader's shortlist. It favours the fit set, so it only ranks and never tests.
@@ -47,9 +45,7 @@ class Resemblance:
         fit_scores, id_scores, _ = next(self.scores([group]))
         shortlist = np.argsort(-fit_scores)[: 3 * count + 200]
         hardest = self.split.id_test[np.argsort(-id_scores)[:RANKER_ROWS]]
-        examples = self._directions(
-            np.vstack([hardest, spread_sample(self.split.ood_test[group], RANKER_ROWS)])
-        )
+        examples = self._directions(np.vstack([hardest, spread_sample(self.split.ood_test[group], RANKER_ROWS)]))
         sides = np.where(np.arange(len(examples)) < len(hardest), -1, 1).astype(np.float32)
         gamma = 1 / max(float(examples.var(0).sum()), 1e-6)
 
@@ -58,10 +54,9 @@ class Resemblance:
 
         ranker = KernelRidge(kernel="precomputed").fit(kernel(examples), sides)
         chunks = np.array_split(shortlist, -(-len(shortlist) // 2048))
-        scores = np.concatenate(
-            [ranker.predict(kernel(self._directions(self.split.fit[rows]))) for rows in chunks]
-        )
-        return shortlist[np.argsort(-scores)[:count]]
+        scores = np.concatenate([ranker.predict(kernel(self._directions(self.split.fit[rows]))) for rows in chunks])
+        clean = np.mean(id_scores >= fit_scores[shortlist[count - 1]]) * (len(fit_scores) - count)
+        return shortlist[np.argsort(-scores)[:count]], min(round(clean), count)
 
     def _read(self, rows: np.ndarray, readers: np.ndarray) -> np.ndarray:
         scores = np.empty((len(readers), len(rows)), np.float32)
@@ -73,3 +68,19 @@ class Resemblance:
     def _directions(self, rows: np.ndarray) -> np.ndarray:
         centred = rows - self.space.mean
         return centred / lengths(centred)[:, None]
+
+
+def _left_out(white: np.ndarray) -> np.ndarray:
+    """Score each row of a group by the mean of the others, or it would outscore a leaked row.
+
+    A small group also leaves out each row's closest companions: test rows often come in
+    batches (one author, one scene) that the fit set's rows of the same class do not share.
+    """
+    count = len(white)
+    if count > SMALL_GROUP:
+        return np.einsum("ij,ij->i", white, white.sum(0) - white) / (count - 1)
+    products = white @ white.T
+    cosines = products / np.outer(*[lengths(white)] * 2)
+    np.fill_diagonal(cosines, np.inf)
+    places = np.argsort(np.argsort(-cosines))
+    return np.mean(products, axis=1, where=(cosines < COMPANION_COSINE) | (places > count * MOST_COMPANIONS))

@@ -61,9 +61,7 @@ class Result:
 
     @cached_property
     def by_ood_class(self) -> dict[str, dict[str, Any]]:
-        table: dict[str, dict[str, Any]] = {
-            name: {"rows": len(rows)} for name, rows in self.ood_classes.items()
-        }
+        table: dict[str, dict[str, Any]] = {name: {"rows": len(rows)} for name, rows in self.ood_classes.items()}
         for detector in DETECTORS:
             id_scores, ood_scores = self.sides(detector)
             for name, rows in self.ood_classes.items():

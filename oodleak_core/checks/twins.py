@@ -32,9 +32,7 @@ class Pair:
 def check_twins(split: Split, resemblance: Resemblance) -> Finding:
     fit_classes = split.classes("fit")
     if not fit_classes:
-        return Finding(
-            "not_checked", "Without fit labels, a class that is in the ID test set too was not checked."
-        )
+        return Finding("not_checked", "Without fit labels, a class that is in the ID test set too was not checked.")
     ood_classes = split.classes("ood_test") or {WHOLE_SET: np.arange(len(split.ood_test))}
 
     by_key: dict[str, list[str]] = {}
@@ -52,10 +50,8 @@ def check_twins(split: Split, resemblance: Resemblance) -> Finding:
         if (pair.ood_class, pair.fit_class) not in namesakes
     ]
     alike = [(pair.ood_class, pair.fit_class) for pair in pairs if pair.twins]
-    similar = [
-        f"{pair.ood_class} and {pair.fit_class} (AUROC {pair.auroc:.2f})" for pair in pairs if not pair.twins
-    ]
-    notes = (f"Similar, but not twins: {listing(similar, 5)}.",) if similar else ()
+    similar = [f"{pair.ood_class} and {pair.fit_class} (AUROC {pair.auroc:.2f})" for pair in pairs if not pair.twins]
+    notes: tuple[str, ...] = (f"Similar, but not twins: {listing(similar, 5)}.",) if similar else ()
     evidence = {
         "twins": [
             {"ood_class": name, "fit_class": twin, "by": by, "in_id_test": twin in split.classes("id_test")}
@@ -65,9 +61,7 @@ def check_twins(split: Split, resemblance: Resemblance) -> Finding:
         "nearest": [vars(pair) for pair in pairs],
     }
     if not namesakes and not alike:
-        return Finding(
-            "not_found", "No OOD class has the name or the features of a fit class.", evidence, notes=notes
-        )
+        return Finding("not_found", "No OOD class has the name or the features of a fit class.", evidence, notes=notes)
 
     twins = list(dict.fromkeys(twin for _, twin in namesakes + alike))
     rows = np.concatenate([fit_classes[twin] for twin in twins])
@@ -78,9 +72,7 @@ def check_twins(split: Split, resemblance: Resemblance) -> Finding:
     ]
     if in_both := [twin for twin in twins if twin in split.classes("id_test")]:
         notes += (f"Warning: the ID test set holds {listing(in_both)} too.",)
-    return Finding(
-        "found", f"{len(rows):,} fit rows belong to a twin: {listing(causes, 3)}.", evidence, rows, notes
-    )
+    return Finding("found", f"{len(rows):,} fit rows belong to a twin: {listing(causes, 3)}.", evidence, rows, notes)
 
 
 def _nearest_pairs(
@@ -114,9 +106,7 @@ def _nearest_pairs(
 
 def _compare(ood: np.ndarray, fit: np.ndarray, z: float) -> tuple[float, float, bool]:
     """The cosine, the AUROC and the decision for two whitened classes, each row left out of its own mean."""
-    ood_own, fit_own = (
-        np.einsum("ij,ij->i", rows, rows.sum(0) - rows) / (len(rows) - 1) for rows in (ood, fit)
-    )
+    ood_own, fit_own = (np.einsum("ij,ij->i", rows, rows.sum(0) - rows) / (len(rows) - 1) for rows in (ood, fit))
     ood_cross, fit_cross = ood @ fit.mean(0), fit @ ood.mean(0)
     ood_length, fit_length, overlap = ood_own.mean(), fit_own.mean(), ood_cross.mean()
     if min(ood_length, fit_length) <= 0:
@@ -141,8 +131,5 @@ def _means(rows: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
     sizes = np.array([len(group) for group in groups])
     weights = np.repeat(1 / sizes, sizes).astype(np.float32)
     return (
-        sparse.csr_array(
-            (weights, np.concatenate(groups), np.r_[0, sizes.cumsum()]), (len(groups), len(rows))
-        )
-        @ rows
+        sparse.csr_array((weights, np.concatenate(groups), np.r_[0, sizes.cumsum()]), (len(groups), len(rows))) @ rows
     )

@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.duplicates import check_duplicates, find_placeholders
+from oodleak_core.checks.duplicates import check_duplicates
 from oodleak_core.checks.excess import POWER, LeakedRows
 from oodleak_core.checks.exposure import check_exposure
 from oodleak_core.checks.finding import NO_ROWS, Finding
 from oodleak_core.checks.fit_set import check_fit_set
+from oodleak_core.checks.repeats import find_repeats
 from oodleak_core.checks.resemblance import Resemblance
 from oodleak_core.checks.twins import check_twins
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.scoring.fingerprint import Fingerprint
-from oodleak_core.sets.arrays import row_hashes
 from oodleak_core.sets.split import Split
 
 Verdict = Literal["leak", "no_leak_found", "inconclusive"]
@@ -46,12 +46,11 @@ class Judgement:
 
 
 def judge(split: Split, fitted: Fitted, seed: int) -> Judgement:
-    hashes = {name: fitted.hashes if name == "fit" else row_hashes(rows) for name, rows in split.sets.items()}
-    placeholders = find_placeholders(split, hashes)
+    repeats = find_repeats(split, fitted)
     resemblance = Resemblance(split, fitted)
-    fit_set = check_fit_set(split, resemblance, hashes, placeholders, seed)
+    fit_set = check_fit_set(split, resemblance, repeats, seed)
     twins = check_twins(split, resemblance)
-    duplicates = check_duplicates(split, fitted, hashes, placeholders)
+    duplicates = check_duplicates(split, fitted, repeats)
     checks = dict(zip(CHECKS, (fit_set, twins, duplicates, check_exposure(split)), strict=True))
 
     copies = duplicates.rows if duplicates.status == "found" else NO_ROWS
@@ -72,11 +71,7 @@ def reason(judgement: Judgement, fingerprint: Fingerprint) -> str:
     """One sentence that says why, and explains any disagreement with the fingerprint."""
     fit_set, leaked, found = judgement.checks["fit_set"], judgement.leaked_rows, judgement.found
     if judgement.verdict == "inconclusive":
-        aside = (
-            "; the fingerprint fires, but a hard class can do that without a leak"
-            if fingerprint.fired
-            else ""
-        )
+        aside = "; the fingerprint fires, but a hard class can do that without a leak" if fingerprint.fired else ""
         return f"{fit_set.sentence.removesuffix('.')}{aside}."
     if judgement.verdict == "no_leak_found":
         opening = "Hard but clean: the fingerprint fires, yet the" if fingerprint.fired else "The"

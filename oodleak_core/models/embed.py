@@ -126,7 +126,8 @@ def _run(source: sources.Source, backbone: Backbone, chunks: dict[Path, list[int
 def _assemble(rows: pd.DataFrame, files: list[Path], out: Path, dtype: type) -> dict[str, str]:
     """Write the features and rows from the chunks, and return the examples that failed."""
     failed: dict[str, str] = {}
-    digests, width = {}, 0
+    digests: dict[int, int] = {}
+    width = 0
     for file in files:
         with np.load(file) as chunk:
             failed |= json.loads(chunk["failed"].item())

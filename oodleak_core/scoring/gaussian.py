@@ -74,9 +74,7 @@ class Gaussian:
         covariance = moments.covariance()
         variances = covariance.diagonal().clip(0)
         squares = float(np.vdot(covariance, covariance))
-        estimated = shrinkage(
-            moments.count, len(variances), variances.sum(), squares, moments.central_fourth()
-        )
+        estimated = shrinkage(moments.count, len(variances), variances.sum(), squares, moments.central_fourth())
         share = max(estimated, least_shrinkage)
         covariance *= 1 - share
         self.mean = moments.mean
@@ -85,9 +83,7 @@ class Gaussian:
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         centred = (rows - self.mean).T
-        return linalg.solve_triangular(
-            self.factor, centred, lower=True, overwrite_b=True, check_finite=False
-        ).T
+        return linalg.solve_triangular(self.factor, centred, lower=True, overwrite_b=True, check_finite=False).T
 
     def squared_distances(self, rows: np.ndarray) -> np.ndarray:
         distances = np.empty(len(rows))

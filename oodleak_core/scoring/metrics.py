@@ -44,25 +44,24 @@ def auroc(id_scores: np.ndarray, ood_scores: np.ndarray) -> float:
     return float(share_below(id_scores, ood_scores).mean())
 
 
-def auroc_interval(
-    id_scores: np.ndarray, ood_scores: np.ndarray, z: float = Z_95
-) -> tuple[float, float, float]:
-    """The AUROC and its bounds: a Wilson interval with DeLong's variance.
+def auroc_interval(id_scores: np.ndarray, ood_scores: np.ndarray, z: float = Z_95) -> tuple[float, float, float]:
+    """The AUROC and its bounds: a Wilson interval with the larger of DeLong's and Hanley–McNeil's variance.
 
-    A plain DeLong interval leaves [0, 1] near the ends, and has no width at them.
+    DeLong's alone is too small near 0 and 1, and vanishes there.
     """
     wins, losses = share_below(id_scores, ood_scores), share_below(ood_scores, id_scores)
     area = float(wins.mean())
     variance = sum(side.var() / max(len(side) - 1, 1) for side in (wins, losses))
-    trials = area * (1 - area) / variance if variance > 0 else min(len(wins), len(losses))
+    n_ood, n_id = len(wins), len(losses)
+    trials = n_ood * n_id / (1 + ((n_ood + n_id) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area)))
+    if variance > 0:
+        trials = min(trials, area * (1 - area) / variance)
     middle = (area + z**2 / (2 * trials)) / (1 + z**2 / trials)
     reach = z * np.sqrt(area * (1 - area) / trials + z**2 / (4 * trials**2)) / (1 + z**2 / trials)
     return area, float(np.clip(middle - reach, 0, area)), float(np.clip(middle + reach, area, 1))
 
 
-def roc_points(
-    id_scores: np.ndarray, ood_scores: np.ndarray, steps: int = 30
-) -> tuple[np.ndarray, np.ndarray]:
+def roc_points(id_scores: np.ndarray, ood_scores: np.ndarray, steps: int = 30) -> tuple[np.ndarray, np.ndarray]:
     """The ROC curve (ID flagged, OOD caught), thinned to `steps` even steps along each axis."""
     levels = np.linspace(0, 1, steps + 1)
     cuts = np.unique([np.quantile(side, levels, method="lower") for side in (id_scores, ood_scores)])[::-1]

@@ -14,6 +14,7 @@ from oodleak_core.scoring.products import FloatProducts, Int8Products, products_
 from oodleak_core.sets.arrays import lengths
 from oodleak_core.sets.progress import track
 
+RESOLUTION = 2e-3  # in float32, equal rows can seem this far apart, and rows this far apart equal
 ROWS_AT_ONCE = 4096
 QUERY_VALUES = 2**25  # of normalised queries held at once
 SPARE = 22  # extra places on a rounded shortlist
@@ -62,9 +63,7 @@ def _search(queries: np.ndarray, rows: np.ndarray, centre: np.ndarray, k: int, e
     trusted = True
     if rounded:
         estimate = closeness
-        closeness = (
-            _dots(centred, rows, found) * inverse_norms[found] - (centred @ centre)[:, None] - halves[found]
-        )
+        closeness = _dots(centred, rows, found) * inverse_norms[found] - (centred @ centre)[:, None] - halves[found]
         errors = closeness - estimate
         trusted = closeness >= (estimate.min(1) + errors.mean(1) + DOUBT * errors.std(1))[:, None]
     squares = np.einsum("ij,ij->i", centred, centred)[:, None] - 2 * closeness
@@ -95,9 +94,7 @@ def _shortlist(
             hits = np.flatnonzero(device.get(closeness > device.put(best[chunk].min(1, keepdims=True))))
             values = device.get(closeness.reshape(-1)[device.put(hits)])
             query, column = np.divmod(hits, len(centred))
-            found[chunk], best[chunk] = _merge(
-                found[chunk], best[chunk], query, column * n_blocks + block, values
-            )
+            found[chunk], best[chunk] = _merge(found[chunk], best[chunk], query, column * n_blocks + block, values)
     return found, best, inverse_norms, halves
 
 

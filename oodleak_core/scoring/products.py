@@ -51,7 +51,7 @@ class Int8Products:
         halves = (values.norm(dim=1) * scales) ** 2 / 2
         packed = torch.ops.onednn.qlinear_prepack(values.to(torch.int8), [QUERIES_AT_ONCE, rows.shape[1]])
         weights = (packed, scales, torch.zeros(len(rows), dtype=torch.long), -halves)
-        plain_output = (1.0, 0, torch.float32, "none", [], "")
+        plain_output: tuple[Any, ...] = (1.0, 0, torch.float32, "none", [], "")
         for chunk in _chunks(len(self.queries)):
             queries = (self.queries[chunk], self.scale, 128)
             yield chunk, torch.ops.onednn.qlinear_pointwise(*queries, *weights, *plain_output).numpy()

@@ -61,9 +61,7 @@ def _folds(rows: np.ndarray, fold_of: np.ndarray) -> Iterator[tuple[int, np.ndar
 
         # Ledoit–Wolf on standardised features, without standardising them.
         pull, offset = (2 * shift * inverse).astype(np.float32), shift**2 @ inverse
-        lengths = np.concatenate(
-            [squares[other] @ inverse - parts[other] @ pull + offset for other in others]
-        )
+        lengths = np.concatenate([squares[other] @ inverse - parts[other] @ pull + offset for other in others])
         norm = np.einsum("ij,ij,j->i", scatter, scatter, inverse / count) @ (inverse.astype(float) / count)
         share = shrinkage(count, len(shift), varies.sum(), norm, lengths @ lengths)
         scatter *= np.float32(1 - share)

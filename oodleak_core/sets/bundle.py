@@ -46,11 +46,9 @@ class Bundle:
     @cached_property
     def content_key(self) -> str:
         """Changes when the features, the labels or what the model trained on do."""
-        content = xxhash.xxh3_128(
-            repr((self.features.shape, self.n_train, self.provenance.get("trained_on"))).encode()
-        )
+        content = xxhash.xxh3_128(repr((self.features.shape, self.n_train, self.provenance.get("trained_on"))).encode())
         for block in blocks(self.features):
-            content.update(np.ascontiguousarray(self.features[block]))
+            content.update(np.ascontiguousarray(self.features[block]).data)
         content.update(self.labels.tobytes())
         return content.hexdigest()
 
@@ -64,9 +62,7 @@ class Bundle:
         found = set()
         for name in names:
             if name not in self.classes and name.strip().casefold() not in loosely:
-                raise InputError(
-                    f"'{name}' is not a class of this bundle. It has: {listing(self.classes, 30)}."
-                )
+                raise InputError(f"'{name}' is not a class of this bundle. It has: {listing(self.classes, 30)}.")
             found.add(name if name in self.classes else loosely[name.strip().casefold()])
         return tuple(name for name in self.classes if name in found)
 
@@ -76,9 +72,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
         version = int(manifest["format_version"])
     except FileNotFoundError:
-        raise InputError(
-            f"{folder} is not a bundle: it has no {MANIFEST}. `oodleak embed` makes one."
-        ) from None
+        raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}. `oodleak embed` makes one.") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / MANIFEST} is not JSON with a format_version.") from None
     if version > FORMAT_VERSION:

@@ -22,9 +22,7 @@ def heap_bytes(value: Any) -> int:
     return sum(map(heap_bytes, parts))
 
 
-_cache: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(
-    CACHE_BYTES, lambda value: ENTRY_BYTES + heap_bytes(value)
-)
+_cache: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(CACHE_BYTES, lambda value: ENTRY_BYTES + heap_bytes(value))
 _changed = threading.Condition()
 
 

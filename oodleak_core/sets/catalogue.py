@@ -4,10 +4,7 @@ from pathlib import Path
 
 from oodleak_core.sets.bundle import MANIFEST, Bundle, read_bundle, read_manifest
 from oodleak_core.sets.errors import InputError, listing
-
-_PACKAGE = Path(__file__).resolve().parent.parent
-APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
-OWN_BUNDLE = "OODLEAK_BUNDLE"  # the environment variable by which `oodleak app PATH` tells the page
+from oodleak_core.sets.places import APP_FOLDER
 
 
 def demos() -> dict[str, Path]:
@@ -25,8 +22,8 @@ def find_bundle(path: str | Path) -> Path:
     folder = Path(path).expanduser()
     if not (folder / MANIFEST).exists() and (demo := demos().get(str(path).casefold())):
         return demo
+    if folder.is_file():
+        raise InputError(f"{path} is a file, and this needs a bundle folder. `oodleak audit` takes files.")
     if not folder.is_dir():
-        raise InputError(
-            f"{path} is not {'' if folder.exists() else 'a file, '}a bundle folder or a demo. The demos are: {listing(demos())}."
-        )
+        raise InputError(f"{path} is not a file, a bundle folder or a demo. The demos are: {listing(demos())}.")
     return folder

@@ -28,9 +28,7 @@ class Setting:
         names = [self.held_out] if isinstance(self.held_out, str | int) else self.held_out
         object.__setattr__(self, "held_out", tuple(map(str, names)))
         if self.condition not in CONDITIONS or self.features not in FEATURES:
-            raise InputError(
-                f"The conditions are {listing(CONDITIONS)}, and the features are {listing(FEATURES)}."
-            )
+            raise InputError(f"The conditions are {listing(CONDITIONS)}, and the features are {listing(FEATURES)}.")
         if not 0 <= self.share <= 1:
             raise InputError(f"The share that leaks must lie between 0 and 1, not {self.share}.")
 
@@ -49,9 +47,7 @@ class Setting:
         share = self.share_in_fit
         fit = f"The fit set holds {'all' if share == 1 else f'{share:.0%}' if share else 'none'} of {names}."
         if self.features == "frozen":
-            same = " Fit-excluded and leave-class-out are the same computation here." * (
-                self.condition != "leaked"
-            )
+            same = " Fit-excluded and leave-class-out are the same computation here." * (self.condition != "leaked")
             return f"Nothing was trained: detectors score the frozen features of {model}. {fit}{same}"
         trained = f"retrained without {names}" if self.untrained else f"trained on every class, {names} too"
         caveat = {

@@ -17,9 +17,7 @@ from oodleak_core.sets.split import SET_NAMES, Split, make_split
 
 MAX_FILE_BYTES = 16 * 2**30  # unpacked; larger sets go to audit() as memory maps
 LABEL_COLUMNS = ("label", "labels", "class", "class_name", "target")  # the first one present is used
-NOT_FEATURES = re.compile(
-    r"unnamed:_\d+|(.+_)?(id|idx|index|name|path)|(file|image|row)(name|path)?|text|url|"
-)
+NOT_FEATURES = re.compile(r"unnamed:_\d+|(.+_)?(id|idx|index|name|path)|(file|image|row)(name|path)?|text|url|")
 
 
 def read_split(path: str | Path) -> Split:
@@ -33,9 +31,7 @@ def read_parts(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".npz":
         return _read_npz(path)
     if path.suffix.lower() not in tables.SUFFIXES:
-        raise InputError(
-            f"{path.name} is not an .npz or a table ({listing(tables.SUFFIXES)}). Save it as one."
-        )
+        raise InputError(f"{path.name} is not an .npz or a table ({listing(tables.SUFFIXES)}). Save it as one.")
     _check_size(path, path.stat().st_size)
     return _read_table(path)
 
@@ -49,9 +45,7 @@ def write_without(parts: Mapping[str, Any], removed: np.ndarray, file: IO[bytes]
     """Write `parts` as an .npz, less the removed rows of `fit` and of every `fit_…` array beside it."""
     n_fit = len(parts["fit"])
     kept = {
-        name: np.delete(values, removed, 0)
-        if name.split("_")[0] == "fit" and values.shape[:1] == (n_fit,)
-        else values
+        name: np.delete(values, removed, 0) if name.split("_")[0] == "fit" and values.shape[:1] == (n_fit,) else values
         for name, values in parts.items()
     }
     np.savez(file, **kept)
@@ -86,9 +80,7 @@ def _read_npz(path: Path) -> dict[str, Any]:
 def _read_array(path: Path, name: str, stream: IO[bytes], size: int) -> np.ndarray:
     formats = np.lib.format
     read_header = (
-        formats.read_array_header_1_0
-        if formats.read_magic(stream) == (1, 0)
-        else formats.read_array_header_2_0
+        formats.read_array_header_1_0 if formats.read_magic(stream) == (1, 0) else formats.read_array_header_2_0
     )
     shape, _, dtype = read_header(stream)
     if dtype.hasobject:
@@ -111,9 +103,7 @@ def _read_table(path: Path) -> dict[str, Any]:
             f"It must be one of: {listing(SET_NAMES)}."
         )
     table = table.dropna(axis="columns", how="all")
-    columns = [
-        name for name in table if name not in ("split", *LABEL_COLUMNS) and not NOT_FEATURES.fullmatch(name)
-    ]
+    columns = [name for name in table if name not in ("split", *LABEL_COLUMNS) and not NOT_FEATURES.fullmatch(name)]
     features = [_numbers(path, table[name]) for name in columns if not _is_row_number(table[name])]
     if not features:
         raise InputError(f"{path.name} has no feature columns. It has: {listing(table.columns)}.")
@@ -133,9 +123,7 @@ def _numbers(path: Path, column: pd.Series) -> np.ndarray:
         try:
             return np.stack(column.tolist()).astype(float)
         except ValueError:
-            raise InputError(
-                f"The '{column.name}' lists in {path.name} must be numbers, all of one length."
-            ) from None
+            raise InputError(f"The '{column.name}' lists in {path.name} must be numbers, all of one length.") from None
     numbers = column
     if column.dtype.kind not in "fiub":
         words = column.astype("string").str.strip().str.replace("\u2212", "-")

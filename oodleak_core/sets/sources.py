@@ -109,9 +109,7 @@ def _tables(files: list[Path], text_column: str, label_column: str) -> Source:
         origin = f"{file.name} row " + table.index.astype(str)
         read.append(table.assign(_name=origin, _part=table.get("split", part)))
     table = pd.concat(read, ignore_index=True)
-    rows = pd.DataFrame(
-        {"name": table["_name"], "label": table[label_column], "part": _parts(table["_part"])}
-    )
+    rows = pd.DataFrame({"name": table["_name"], "label": table[label_column], "part": _parts(table["_part"])})
 
     if image_column := next((name for name in ("image", "img") if name in table), None):
         cells = table[image_column].tolist()

@@ -74,9 +74,7 @@ def make_split(parts: Mapping[str, Any]) -> Split:
     trained_on = parts.get("trained_on")
     if trained_on is not None:
         unordered = isinstance(trained_on, set | frozenset | Mapping)
-        trained_on = tuple(
-            np.unique(_words("trained_on", list(trained_on) if unordered else trained_on)).tolist()
-        )
+        trained_on = tuple(np.unique(_words("trained_on", list(trained_on) if unordered else trained_on)).tolist())
     return Split(sets, labels, trained_on or None)
 
 

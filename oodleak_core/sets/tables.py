@@ -58,9 +58,7 @@ def _read_delimited(path: Path, key: str, text_columns: Collection[str]) -> pd.D
     named = [column_key(cell) for cell in header]
     if repeated := {name for name in (key, *text_columns) if named.count(name) > 1}:
         raise InputError(f"{path.name} has more than one column called {listing(sorted(repeated))}.")
-    as_text: dict[str, Literal["str"]] = {
-        cell: "str" for cell in header if column_key(cell) in (key, *text_columns)
-    }
+    as_text: dict[str, Literal["str"]] = {cell: "str" for cell in header if column_key(cell) in (key, *text_columns)}
     table = pd.read_csv(
         path,
         sep=separator,

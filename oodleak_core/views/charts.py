@@ -77,9 +77,7 @@ def histograms() -> Chart:
             axis=alt.Axis(tickCount=4),
             scale=alt.Scale(zero=False),
         ),
-        alt.Y(
-            "share:Q", title="Share of set", stack=None, axis=alt.Axis(format=".0%", tickCount=3, grid=False)
-        ),
+        alt.Y("share:Q", title="Share of set", stack=None, axis=alt.Axis(format=".0%", tickCount=3, grid=False)),
         alt.Color("set:N", scale=_scale(colours), legend=BELOW),
     )
     return _panels(bars, 92).resolve_scale(x="independent")
@@ -99,9 +97,7 @@ def scatter(colour: str, preview: str | None, method: str) -> Chart:
             alt.Color(
                 "score:Q",
                 scale=alt.Scale(scheme="viridis", domain=[0, 100]),
-                legend=alt.Legend(
-                    orient="bottom", title="Score, as a percentile of ID test rows", titleLimit=300
-                ),
+                legend=alt.Legend(orient="bottom", title="Score, as a percentile of ID test rows", titleLimit=300),
             ),
             alt.value(SET_COLOURS["fit"] + "55"),
         ),
@@ -142,9 +138,7 @@ def plane() -> Chart:
     )
     zone = _once(base).mark_rect(color=CONDITION_COLOURS["Leaked"], opacity=0.12)
     zone = zone.encode(x="detectable:Q", x2=alt.value(0), y="decodable:Q", y2=alt.datum(1))
-    zone_name = _once(base).mark_text(
-        align="left", baseline="top", color=CONDITION_COLOURS["Leaked"], fontWeight=600
-    )
+    zone_name = _once(base).mark_text(align="left", baseline="top", color=CONDITION_COLOURS["Leaked"], fontWeight=600)
     zone_name = zone_name.encode(x=alt.value(6), y=alt.value(5), text=alt.value("Alarm zone"))
     chance = _once(base).mark_rule(strokeDash=[3, 3], color=GUIDE).encode(x=alt.datum(0.5))
     conditions = list(CONDITION_COLOURS)
@@ -172,9 +166,7 @@ def plane() -> Chart:
 
 
 def _share_axis() -> alt.X:
-    return alt.X(
-        "share:Q", title="Share of the class in the fit set", axis=alt.Axis(format=".0%", tickCount=5)
-    )
+    return alt.X("share:Q", title="Share of the class in the fit set", axis=alt.Axis(format=".0%", tickCount=5))
 
 
 def dose_auroc() -> Chart:

@@ -49,9 +49,7 @@ def histogram_frame(result: Result) -> pd.DataFrame:
 def rows_frame(bundle: Bundle, rows: Mapping[str, np.ndarray], result: Result, layout: Map) -> pd.DataFrame:
     """The mapped rows of a split, indexed by bundle row, with each test score's percentile among ID rows."""
     index = np.concatenate(list(rows.values()))
-    sets = np.repeat([SET_NAMES[name] for name in rows], [len(members) for members in rows.values()]).astype(
-        object
-    )
+    sets = np.repeat([SET_NAMES[name] for name in rows], [len(members) for members in rows.values()]).astype(object)
     sets[result.suspects] = SUSPECT
     columns: dict[str, Any] = {"set": sets, "label": bundle.labels[index]}
     columns["x"], columns["y"] = layout.points[index].T

@@ -10,8 +10,9 @@ import streamlit as st
 from oodleak_core.explorer import Explorer
 from oodleak_core.scoring.fingerprint import Rule
 from oodleak_core.sets.bundle import FEATURES, MANIFEST, ROWS, Bundle
-from oodleak_core.sets.catalogue import OWN_BUNDLE, demos, find_bundle, open_bundle
+from oodleak_core.sets.catalogue import demos, find_bundle, open_bundle
 from oodleak_core.sets.conditions import CONDITIONS, Condition, Features, Setting
+from oodleak_core.sets.places import OWN_BUNDLE
 from oodleak_core.sets.previews import cached_previews, previews_file, read_previews, save_previews
 from oodleak_core.sets.sources import open_source
 from oodleak_core.views.text import CONDITION_NAMES
@@ -55,9 +56,7 @@ def choose_setting(bundle: Bundle, condition: Condition) -> Setting:
     if st.session_state.pop("bundle_changed", False):
         st.session_state["class"] = [bundle.opening_class]
     with st.sidebar:
-        held_out = st.multiselect(
-            "Held-out classes", bundle.classes, [bundle.opening_class], key="class", **IN_URL
-        )
+        held_out = st.multiselect("Held-out classes", bundle.classes, [bundle.opening_class], key="class", **IN_URL)
         percent = st.slider(
             "Share of the class that leaks",
             0,
@@ -76,17 +75,13 @@ def choose_setting(bundle: Bundle, condition: Condition) -> Setting:
             key="features",
             **IN_URL,
         )
-    return Setting(
-        tuple(name for name in bundle.classes if name in held_out), condition, percent / 100, features
-    )
+    return Setting(tuple(name for name in bundle.classes if name in held_out), condition, percent / 100, features)
 
 
 def choose_rule() -> Rule:
     with st.sidebar:
         st.markdown("**The fingerprint fires when**")
-        decodable = st.slider(
-            "Decodability is at least", 0.5, 1.0, Rule.decodable, 0.01, key="decodable", **IN_URL
-        )
+        decodable = st.slider("Decodability is at least", 0.5, 1.0, Rule.decodable, 0.01, key="decodable", **IN_URL)
         detectable = st.slider(
             "and the best AUROC is under", 0.3, 1.0, Rule.detectable, 0.01, key="detectable", **IN_URL
         )

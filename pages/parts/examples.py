@@ -34,9 +34,7 @@ class Examples:
 
     def cards(self, rows: Any, caption: str) -> list[dict[str, Any]]:
         labels = self.explorer.bundle.labels
-        return [
-            {"label": labels[row], "caption": f"{caption} {row}", **self.previews.loc[row]} for row in rows
-        ]
+        return [{"label": labels[row], "caption": f"{caption} {row}", **self.previews.loc[row]} for row in rows]
 
 
 def choose_colour() -> str:
@@ -55,17 +53,13 @@ def show_map(examples: Examples, colour: str) -> pd.DataFrame:
     sample = f"{len(drawn):,} of {total:,} rows. " * (len(drawn) < total)
     heading(f"{layout.method} of the frozen backbone", f"{sample}Hover, or drag a box.")
     options = ("score" if colour in SCORERS else colour, examples.kind, layout.method)
-    event = draw(
-        drawn, charts.scatter, *options, key=f"map-{bundle.content_key}-{layout.method}", on_select="rerun"
-    )
+    event = draw(drawn, charts.scatter, *options, key=f"map-{bundle.content_key}-{layout.method}", on_select="rerun")
     if layout.state == "waiting":
         _await_umap(examples)
     elif layout.state == "failed":
         st.caption("The UMAP could not be computed, so this stays a PCA. The terminal has the cause.")
     box = event.selection.get("brush")
-    return (
-        rows[rows["x"].between(*sorted(box["x"])) & rows["y"].between(*sorted(box["y"]))] if box else rows[:0]
-    )
+    return rows[rows["x"].between(*sorted(box["x"])) & rows["y"].between(*sorted(box["y"]))] if box else rows[:0]
 
 
 @st.fragment(run_every=2)
@@ -84,8 +78,7 @@ def show_brushed(examples: Examples, brushed: pd.DataFrame) -> None:
     listed = brushed.head(frames.DRAWN_ROWS)
     near = examples.explorer.nearest_fit_rows(examples.setting, listed.index.to_numpy(), 4)
     strips = [
-        examples.cards([row], f"{name}, row")
-        + examples.cards(others[: 2 if examples.kind == "text" else None], "row")
+        examples.cards([row], f"{name}, row") + examples.cards(others[: 2 if examples.kind == "text" else None], "row")
         for row, name, others in zip(listed.index[:BRUSHED_CARDS], listed["set"], near, strict=False)
     ]
     labels = examples.explorer.bundle.labels
@@ -105,8 +98,6 @@ def show_ood_and_suspects(examples: Examples) -> None:
         heading("OOD test rows", "What this split calls OOD.")
         st.html(html.gallery([examples.cards(ood[:: max(1, len(ood) // count)][:count], "row")], False))
     with right:
-        caption = (
-            f"The first of {len(suspects):,}, most suspect first." if len(suspects) else "There are none."
-        )
+        caption = f"The first of {len(suspects):,}, most suspect first." if len(suspects) else "There are none."
         heading("Suspects in the fit set", caption)
         st.html(html.gallery([examples.cards(suspects[:count], "row")], False))

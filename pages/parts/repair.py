@@ -30,6 +30,4 @@ def offer_repair(explorer: Explorer, setting: Setting, result: Audit) -> None:
     with st.container(horizontal=True):
         st.download_button("Download the repaired split", npz, "repaired.npz", on_click="ignore")
         removed = spreadsheet_csv(repaired.removed)
-        st.download_button(
-            "Download the list of removed rows", removed, "repaired.removed.csv", on_click="ignore"
-        )
+        st.download_button("Download the list of removed rows", removed, "repaired.removed.csv", on_click="ignore")

@@ -1,0 +1,39 @@
+"""Explore drawing constant data: each condition's tables are built once, then only sent and painted."""
+
+import runpy
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from oodleak_core.explorer import Explorer
+from oodleak_core.sets.conditions import Setting
+from oodleak_core.sets.places import APP_FOLDER
+from oodleak_core.views import frames
+
+
+@st.cache_resource
+def freeze() -> None:
+    def constant(function: Callable[..., Any]) -> Callable[..., Any]:
+        results = {}
+
+        def replay(*arguments: Any) -> Any:
+            key = (
+                st.session_state.get("condition"),
+                *(value for value in arguments if isinstance(value, Setting)),
+            )
+            if key not in results:
+                results[key] = function(*arguments)
+            return results[key]
+
+        return replay
+
+    for name in dir(frames):
+        if name.endswith("_frame"):
+            setattr(frames, name, constant(getattr(frames, name)))
+    for name in ("audit", "rows"):
+        setattr(Explorer, name, constant(getattr(Explorer, name)))
+
+
+freeze()
+runpy.run_path(str(APP_FOLDER / "pages" / "explore.py"))

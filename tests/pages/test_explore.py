@@ -1,0 +1,144 @@
+"""Explore in real Chromium, against the Python API."""
+
+import os
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import WINDOW, chromium, finished, serving
+from oodleak_core import Explorer, Rule, Setting, open_bundle
+from oodleak_core.views.text import metrics_table
+from tests.toys import write_bundle
+
+APP = ["oodleak", "app", "--no-browser", "--port="]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    with serving(APP, cwd=folder, env={**os.environ, "XDG_CACHE_HOME": str(folder)}) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page(viewport=WINDOW) as opened:
+        yield opened
+
+
+def assert_shows(page, demo, setting, rule=Rule()):
+    result = Explorer(open_bundle(demo)).audit(setting, rule)
+    expect(page.locator(".verdict .answer")).to_contain_text(result.reason)
+    expect(page.locator(".verdict .fingerprint")).to_have_text(result.fingerprint.sentence)
+    for scorer, row in metrics_table(result).iterrows():
+        expect(page.locator("tr", has=page.locator("th", has_text=scorer)).first).to_contain_text(row.iloc[0])
+    finished(page)
+    assert page.locator("[data-testid=stException], [data-testid=stAlert]").count() == 0
+    return result
+
+
+def test_the_first_screen_leaks_and_one_click_recovers(page, address):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+    leaked = assert_shows(page, "fashion-mnist", Setting("Ankle boot"))
+    assert leaked.fingerprint.fired
+    assert leaked.fingerprint.best_unsupervised < 0.5
+    charts = page.locator("canvas.marks")
+    for part in (page.locator(".verdict"), charts.nth(0), charts.nth(1), page.locator(".gallery img").last):
+        expect(part).to_be_in_viewport(ratio=1)
+
+    page.get_by_text("Leave-class-out", exact=True).click()
+    retrained = assert_shows(page, "fashion-mnist", Setting("Ankle boot", "retrained"))
+    assert (retrained.verdict, retrained.fingerprint.fired) == ("no_leak_found", False)
+    assert retrained.fingerprint.best_unsupervised > 0.7
+    expect(page.get_by_text("retrained without Ankle boot")).to_be_visible()
+
+    page.get_by_text("Fit-excluded", exact=True).click()
+    expect(page.locator(".verdict")).to_contain_text("The head was trained on Ankle boot")
+    expect(page.get_by_text("This is not leave-class-out")).to_be_visible()
+    assert all(url.startswith((address, "data:", "blob:")) for url in requests)
+
+
+def test_a_link_reopens_the_view_as_a_fresh_servers_first_request(page, address, tmp_path):
+    page.goto(address)
+    page.get_by_role("combobox", name="Demo or bundle").click()
+    page.get_by_role("option", name="tobacco3482").click()
+    assert_shows(page, "tobacco3482", Setting("Memo"))
+    page.get_by_role("combobox", name="Held-out classes").click()
+    page.get_by_role("option", name="Email").click()
+    page.keyboard.press("Escape")
+    page.get_by_text("Frozen backbone", exact=True).click()
+    page.get_by_role("slider", name="Share of the class that leaks").press("ArrowLeft")
+    page.get_by_role("slider", name="Decodability is at least").press("ArrowLeft")
+    view = ("tobacco3482", Setting(("Email", "Memo"), share=0.99, features="frozen"), Rule(decodable=0.94))
+    assert_shows(page, *view)
+    query = page.url.partition("?")[2]
+    with serving(APP, cwd=tmp_path) as fresh:
+        page.goto(f"{fresh}/explore?{query}")
+        assert_shows(page, *view)
+        assert page.get_by_role("dialog").count() == 0
+
+
+def test_brushing_hovering_and_repair(page, address, tmp_path):
+    page.goto(address + "/?colour=kNN+score")
+    finished(page)
+    box = page.locator("canvas.marks").first.bounding_box()
+    demo = open_bundle("fashion-mnist")
+    x, y = np.median(np.load(demo.folder / "map.npy")[demo.labels == "Ankle boot"], axis=0)
+    x, y = box["x"] + 25 + x * (box["width"] - 25), box["y"] + (1 - y) * (box["height"] - 90)
+    page.mouse.move(x - 25, y - 25)
+    for step in range(-25, 25, 2):
+        page.mouse.move(x + step, y + step)
+        if page.locator("#vg-tooltip-element.visible img").count():
+            break
+    else:
+        pytest.fail("no picture appeared on hover")
+    page.mouse.move(x - 40, y - 40)
+    page.mouse.down()
+    page.mouse.move(x + 40, y + 40, steps=4)
+    page.mouse.up()
+    expect(page.get_by_text("rows in the box")).to_be_visible()
+    expect(page.locator(".gallery.led").first.locator("img")).to_have_count(5)
+
+    finished(page)
+    page.get_by_role("button", name="Repair this split").click()
+    expect(page.get_by_text("Removed 400 fit rows: 400 by label. The model needs retraining too")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the repaired split").click()
+    with np.load(download.value.path()) as repaired:
+        assert (len(repaired["fit"]), "Ankle boot" in repaired["fit_labels"]) == (3600, False)
+
+
+def test_two_browsers_get_verdicts_before_the_umap_of_a_new_bundle(browser, address, tmp_path):
+    hostile = "![x](y) <b>bold</b> :red[z]"
+    write_bundle(tmp_path, names=[hostile, "b", "c"])
+    with browser.new_page() as first, browser.new_page() as second:
+        first.goto(f"{address}/?{urlencode({'demo': tmp_path})}")
+        second.goto(f"{address}/?{urlencode({'demo': tmp_path, 'class': 'b', 'colour': 'Class'})}")
+        for page, name in ((first, hostile), (second, "b")):
+            expect(page.locator(".verdict")).to_contain_text("Leak")
+            expect(page.get_by_text("PCA of the frozen backbone")).to_be_visible()
+            assert_shows(page, tmp_path, Setting(name))
+        expect(first.get_by_text(f"The fit set holds all of {hostile}.")).to_be_visible()
+        second.close()
+        first.get_by_role("button", name="Add every class").click()
+        expect(first.get_by_role("button", name="Add every class")).to_have_count(0)
+        expect(first.get_by_text("UMAP of the frozen backbone")).to_be_visible(timeout=420_000)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"), [("demo=nowhere", "nowhere is not a file"), ("class=", "Hold out at least one class")]
+)
+def test_bad_controls_give_a_message(page, address, query, message):
+    page.goto(f"{address}/?{query}")
+    expect(page.get_by_test_id("stAlert")).to_contain_text(message)

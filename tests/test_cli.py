@@ -1,0 +1,74 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from oodleak_core import audit
+from tests.toys import World, write_bundle
+
+
+def saved(folder, leaked=0, **changes):
+    sets = World().split(leaked)[0] | changes
+    np.savez(folder / "split.npz", **sets)
+    return folder / "split.npz", sets
+
+
+@pytest.mark.parametrize(("leaked", "changes", "code"), [(0, {}, 0), (200, {}, 1), (0, {"id_test": np.eye(6, 32)}, 3)])
+def test_the_exit_code_is_the_verdict_and_json_is_the_api(run, tmp_path, leaked, changes, code):
+    file, sets = saved(tmp_path, leaked, **changes)
+    exit_code, out, _ = run("audit", file, "--json")
+    assert (exit_code, json.loads(out)) == (code, audit(**sets).to_dict())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["audit", "nowhere.npz"], "The demos are: fashion-mnist"),
+        (["audit", "cifar10", "--hold-out", "whale"], "It has: airplane"),
+        (["audit", "cifar10", "--condition", "retrained", "--share", "0.5"], "--share is for the leaked"),
+        (["audit", "cifar10", "--condition", "unseen"], "unseen"),
+        (["audit", "cifar10", "--report", "split.npz"], "ending in .html"),
+        (["audit", __file__, "--hold-out", "cat"], "need a bundle"),
+        (["audit", __file__], "not an .npz or a table"),
+    ],
+)
+def test_bad_input_exits_2_with_a_message(run, words, message):
+    code, out, err = run(*words)
+    assert (code, out) == (2, "")
+    assert message in err
+
+
+def test_a_crash_is_not_mistaken_for_a_leak(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("oodleak_core.api.audit_split", lambda *_: 1 / 0)
+    assert run("audit", saved(tmp_path)[0])[0] == 2
+
+
+def test_a_demo_opens_on_its_class_and_names_both_fpr_conventions(run):
+    code, out, _ = run("audit", "tobacco3482")
+    assert code == 1
+    for words in ("all of Memo", "Training exposure: found", "95% of OOD is caught", "95% of ID is accepted", "chance"):
+        assert words in out
+
+
+def test_sweep_holds_out_every_class(run, tmp_path):
+    write_bundle(tmp_path, names=["a", "b", "c"])
+    rows = json.loads(run("sweep", tmp_path, "--features", "frozen", "--json")[1])["settings"]
+    assert [(row["held_out"], row["verdict"] == "leak") for row in rows] == [
+        (n, c == 0) for n in "abc" for c in range(3)
+    ]
+
+
+def test_repair_keeps_everything_but_the_leaked_rows(run, tmp_path):
+    labels = np.repeat(["=1+1", *"abcde"], 200)
+    extras = {"fit_labels": labels, "fit_logits": np.arange(1200.0)[:, None], "head_bias": np.ones(1200)}
+    file, sets = saved(tmp_path, 200, **extras)
+    before = file.read_bytes()
+    assert run("repair", file, "--out", tmp_path / "fixed.npz")[0] == 0
+    with np.load(tmp_path / "fixed.npz") as fixed:
+        for name, values in sets.items():
+            assert np.array_equal(fixed[name], values[200:] if name.startswith("fit") else values)
+    removed = pd.read_csv(tmp_path / "fixed.removed.csv")
+    assert (removed["row"].tolist(), set(removed["label"])) == (list(range(200)), {"'=1+1"})
+    assert run("repair", file, "--out", file)[0] == 2
+    assert file.read_bytes() == before

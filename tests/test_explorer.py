@@ -1,0 +1,95 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from oodleak_core import Explorer, InputError, Setting, explorer, open_bundle
+from oodleak_core.api import audit_split
+from oodleak_core.sets.catalogue import demos
+from oodleak_core.sets.conditions import CONDITIONS, FEATURES
+from oodleak_core.sets.places import APP_FOLDER
+from tests.toys import NAMES, write_bundle
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return Explorer(write_bundle(tmp_path))
+
+
+@pytest.mark.parametrize("features", FEATURES)
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_cached_answers_equal_a_cold_audit(toy, condition, features):
+    setting = Setting(("cat", "ant"), condition, 0.4, features)
+    live, cold = toy.audit(setting), audit_split(toy.split(setting))
+    assert (live.verdict, live.leaked_rows, live.counts) == (cold.verdict, cold.leaked_rows, cold.counts)
+    for name, scores in cold.scores.items():
+        assert live.scores[name] == pytest.approx(scores, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("condition", "features", "found"),
+    [
+        ("leaked", "head", ["fit_set", "class_twins", "training_exposure"]),
+        ("fit-excluded", "head", ["training_exposure"]),
+        ("retrained", "head", []),
+        ("fit-excluded", "frozen", []),
+    ],
+)
+def test_each_condition_has_its_true_meaning(toy, condition, features, found):
+    setting = Setting("ant", condition, features=features)
+    assert toy.audit(setting).judgement.found == found
+    assert "ant" not in toy.split(setting).labels["id_test"]
+
+
+def test_the_retrained_head_never_sees_the_class(toy, tmp_path):
+    other = write_bundle(tmp_path / "other")
+    features = np.array(other.features)
+    features[:120] *= -3  # the ants' train rows
+    np.save(other.folder / "features.npy", features)
+    other = Explorer(open_bundle(other.folder))
+    for condition, same in (("retrained", True), ("fit-excluded", False)):
+        ours, theirs = (each.split(Setting("ant", condition)).ood_test for each in (toy, other))
+        assert np.array_equal(ours, theirs) == same
+
+
+def test_retraining_the_head_does_not_clear_a_fine_tuned_backbone(tmp_path):
+    result = Explorer(write_bundle(tmp_path, trained_on=["Ant"])).audit(Setting("ant", "retrained"))
+    assert result.reason.startswith("The backbone was trained on ant")
+
+
+def test_one_id_class_is_enough_and_none_is_not(toy):
+    assert toy.audit(Setting(NAMES[1:], "retrained")).counts["fit"] == 120
+    with pytest.raises(InputError, match="leave at least one"):
+        toy.audit(Setting(NAMES))
+
+
+def test_threads_share_one_training(tmp_path, monkeypatch):
+    calls, train = [], explorer.train_head
+    monkeypatch.setattr(explorer, "train_head", lambda *arguments: calls.append(1) or train(*arguments))
+    bundle = write_bundle(tmp_path, seed=77)
+    with ThreadPoolExecutor(4) as pool:
+        verdicts = set(pool.map(lambda name: Explorer(bundle).audit(Setting(name)).verdict, NAMES))
+    assert (verdicts, len(calls)) == ({"leak"}, 1)
+
+
+def test_a_stored_sweep_is_dropped_when_the_features_change(toy):
+    settings = toy.sweep_settings("frozen", ["leaked"])[:2]
+    toy.store(settings)
+    assert Explorer(open_bundle(toy.bundle.folder)).is_stored(settings)
+    assert not Explorer(write_bundle(toy.bundle.folder, seed=1)).is_stored(settings)
+
+
+@pytest.mark.parametrize("name", ["fashion-mnist", "cifar10", "tobacco3482"])
+def test_a_demo_stores_what_the_code_computes(name):
+    demo = Explorer(open_bundle(name))
+    assert all(demo.is_stored(demo.sweep_settings(features)) for features in FEATURES)
+    for setting in (Setting(demo.bundle.opening_class, "fit-excluded", features=features) for features in FEATURES):
+        (stored,), live = demo.summaries([setting]), demo.audit(setting)
+        assert stored["verdict"] == live.verdict
+        # Training amplifies rounding, which differs between processors.
+        assert stored["auroc"]["knn"] == pytest.approx(live.metrics["knn"].auroc, abs=0.02)
+
+
+def test_the_demos_fit_their_budget():
+    assert next(iter(demos())) == "fashion-mnist"
+    assert sum(file.stat().st_size for file in (APP_FOLDER / "data").rglob("*")) < 45e6
