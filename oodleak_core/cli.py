@@ -17,7 +17,7 @@ from oodleak_core.sets.places import APP_FOLDER, OWN_BUNDLE
 from oodleak_core.views.terminal import showing_progress
 
 if TYPE_CHECKING:
-    from oodleak_core.explorer import Explorer
+    from oodleak_core.sets.split import Split
 
 EXIT_CODES = {"no_leak_found": 0, "leak": 1, "inconclusive": 3}
 EXIT_ERROR = 2
@@ -143,21 +143,14 @@ def audit(
 ) -> None:
     """Audit one split. Exits 0 for no leak found, 1 for a leak, 2 for an error, 3 for inconclusive."""
     from oodleak_core.api import audit_split
-    from oodleak_core.sets.split import make_split
 
     rule = Rule(decodable, detectable)
     if report:
         _check_output(report, ".html")
     chosen = {"held_out": hold_out, "condition": condition, "share": share, "features": features}
     with showing_progress():
-        if Path(path).is_file():
-            result, about = (
-                audit_split(make_split(_file_parts(path, chosen, trained_on)), seed, rule),
-                Path(path).name,
-            )
-        else:
-            explorer, setting = _bundle_setting(path, chosen, trained_on, seed)
-            result, about = explorer.audit(setting, rule), setting.describe(explorer.bundle.model)
+        split, _, about = _open_split(path, chosen, trained_on, seed)
+        result = audit_split(split, seed, rule)
     if report:
         result.save_report(report, about)
     _say(json.dumps(result.to_dict()) if as_json else f"{about}\n\n{result}")
@@ -211,8 +204,7 @@ def repair(
 ) -> None:
     """Write the split without its leaked fit rows."""
     from oodleak_core import api
-    from oodleak_core.sets.files import parts_of, write_without
-    from oodleak_core.sets.split import make_split
+    from oodleak_core.sets.files import write_without
     from oodleak_core.views.text import spreadsheet_csv
 
     _check_output(out, ".npz")
@@ -221,13 +213,8 @@ def repair(
         raise InputError(f"{taken[0]} exists, and repair never overwrites a file. Choose another --out.")
     chosen = {"held_out": hold_out, "condition": condition, "share": share, "features": features}
     with showing_progress():
-        if Path(path).is_file():
-            parts = _file_parts(path, chosen, trained_on)
-            repaired = api.repair(make_split(parts), seed=seed)
-        else:
-            explorer, setting = _bundle_setting(path, chosen, trained_on, seed)
-            split = explorer.split(setting)
-            parts, repaired = parts_of(split), api.repair(split, explorer.audit(setting), seed)
+        split, parts, _ = _open_split(path, chosen, trained_on, seed)
+        repaired = api.repair(split, seed=seed)
     with out.open("xb") as file:
         write_without(parts, repaired.removed["row"].to_numpy(), file)
     removed.write_text(spreadsheet_csv(repaired.removed), encoding="utf-8")
@@ -235,19 +222,20 @@ def repair(
     _say(json.dumps(repaired.to_dict()) if as_json else "\n".join(lines))
 
 
-def _file_parts(path: str, chosen: dict[str, Any], trained_on: list[str] | None) -> dict[str, Any]:
-    from oodleak_core.sets.files import read_parts
-
-    if any(value is not None for value in chosen.values()):
-        raise InputError(f"{path} is a split already. --hold-out, --condition, --share and --features need a bundle.")
-    return read_parts(Path(path)) | ({"trained_on": trained_on} if trained_on else {})
-
-
-def _bundle_setting(
+def _open_split(
     path: str, chosen: dict[str, Any], trained_on: list[str] | None, seed: int
-) -> tuple["Explorer", Setting]:
+) -> tuple["Split", dict[str, Any], str]:
+    """The split in a file or a bundle, its arrays as they would be saved, and a line about it."""
     from oodleak_core.explorer import Explorer
     from oodleak_core.sets.catalogue import open_bundle
+    from oodleak_core.sets.files import parts_of, read_parts
+    from oodleak_core.sets.split import make_split
+
+    if Path(path).is_file():
+        if any(value is not None for value in chosen.values()):
+            raise InputError(f"{path} is one split. --hold-out, --condition, --share and --features need a bundle.")
+        parts = read_parts(Path(path)) | ({"trained_on": trained_on} if trained_on else {})
+        return make_split(parts), parts, Path(path).name
 
     bundle = open_bundle(path)
     if trained_on:
@@ -257,7 +245,9 @@ def _bundle_setting(
     if not chosen["held_out"] and "opening_class" not in bundle.manifest:
         raise InputError(f"Name the OOD class with --hold-out. The bundle has: {listing(bundle.classes, 30)}.")
     chosen = {**chosen, "held_out": bundle.find_classes(chosen["held_out"] or [bundle.opening_class])}
-    return Explorer(bundle, seed), Setting(**{key: value for key, value in chosen.items() if value is not None})
+    setting = Setting(**{key: value for key, value in chosen.items() if value is not None})
+    split = Explorer(bundle, seed).split(setting)
+    return split, parts_of(split), setting.describe(bundle.model)
 
 
 def _check_output(file: Path, suffix: str) -> None:

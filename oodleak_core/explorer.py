@@ -20,9 +20,8 @@ from oodleak_core.sets.cache import remembered
 from oodleak_core.sets.conditions import CONDITIONS, Condition, Features, Setting
 from oodleak_core.sets.errors import InputError, listing
 from oodleak_core.sets.progress import track
-from oodleak_core.sets.split import Split, class_key
+from oodleak_core.sets.split import SET_NAMES, Split, class_key
 
-POOL_DEPTH = 96  # neighbours kept, so that most test rows still have 50 after a class leaves
 DOSES = (0.0, 0.05, 0.1, 0.25, 0.5, 1.0)
 SWEEP_METHOD = 1  # raise it when a change alters results: stored sweeps are then computed afresh
 Summary = dict[str, Any]
@@ -146,7 +145,9 @@ class Explorer:
 
     @remembered
     def _pool(self, features: Features, untrained: tuple[str, ...]) -> Pool:
-        return Pool(*self._features(features, untrained), POOL_DEPTH)
+        # A retrained head is only ever fitted whole.
+        labels = None if untrained else (self.train_labels, self.test_labels)
+        return Pool(*self._features(features, untrained), labels)
 
     @remembered
     def _fitted_on_all(self, features: Features, untrained: tuple[str, ...]) -> Fitted:
@@ -160,8 +161,6 @@ class Explorer:
     @remembered
     def _audit(self, setting: Setting) -> Audit:
         rows, keep, space = self.rows(setting), self._kept(setting), (setting.features, setting.untrained)
-        if small := [name for name, members in rows.items() if len(members) < MIN_ROWS]:
-            raise InputError(f"Holding out {listing(setting.held_out)} leaves {small[0]} under {MIN_ROWS} rows.")
         pool = self._pool(*space)
         fitted = self._fitted_on_all(*space) if keep.all() else pool.fit(self.seed, keep)
         order = np.r_[rows["id_test"], rows["ood_test"]] - self.bundle.n_train
@@ -183,8 +182,11 @@ class Explorer:
 
     def _kept(self, setting: Setting) -> np.ndarray:
         """Which of the train rows of `_features` are in the fit set."""
+        rows = self.rows(setting)
+        if small := [SET_NAMES[name] for name, members in rows.items() if len(members) < MIN_ROWS]:
+            raise InputError(f"Holding out {listing(setting.held_out)} leaves under {MIN_ROWS} {small[0]} rows.")
         keep = np.zeros(self.bundle.n_train, bool)
-        keep[self.rows(setting)["fit"]] = True
+        keep[rows["fit"]] = True
         return keep[~np.isin(self.train_labels, setting.untrained)]
 
     def _split(self, setting: Setting, fit: np.ndarray, test: np.ndarray) -> Split:

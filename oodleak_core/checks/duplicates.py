@@ -10,12 +10,14 @@ from oodleak_core.checks.repeats import Repeats
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.scoring.neighbours import RESOLUTION, Neighbours, search
+from oodleak_core.sets.arrays import SKETCH_WIDTH, sketch
 from oodleak_core.sets.split import SET_NAMES, Split
 
 LEAK_SHARE = 0.01  # of an OOD set, copied in the fit set
 RING = 20  # the neighbour whose distance is the yardstick for "near"
 NEAR = 0.25  # a near copy lies within this share of the yardstick; paraphrases in the tuning sets began at 0.28
 LOOSE, FEWEST_LOOSE = 0.4, 5  # re-encoded copies lie further off, and count when there are this many
+SKETCH_SLACK = 1.5  # over five standard deviations of a sketched distance
 ORDER = ("fit", "id_test", "id_val", "ood_test", "ood_val")  # each set is searched for in those before it
 
 
@@ -54,7 +56,7 @@ def check_duplicates(split: Split, fitted: Fitted, repeats: Repeats) -> Finding:
     usual, by_chance = _yardstick(known["fit", "id_test"])
     pairs = []
     for within, name in combinations([name for name in ORDER if name in split.sets], 2):
-        lists = known.get((within, name)) or search(split.sets[name], split.sets[within], RING)
+        lists = known.get((within, name)) or _search_if_close(split.sets[name], split.sets[within], LOOSE * usual)
         real = ~placeholders[name][:, None] & ~placeholders[within][lists.rows]
         yardsticks = np.minimum(lists.distances[:, -1:], usual) * real
         close = lists.distances.clip(RESOLUTION) < min(LOOSE, by_chance) * yardsticks
@@ -92,6 +94,18 @@ def check_duplicates(split: Split, fitted: Fitted, repeats: Repeats) -> Finding:
     else:
         sentence = "No OOD row is copied in the fit set" + (", but see the warning." if pairs else ".")
     return Finding("not_found", sentence, evidence, rows, tuple(notes))
+
+
+def _search_if_close(queries: np.ndarray, rows: np.ndarray, reach: float) -> Neighbours:
+    """Search only for the queries that a random projection puts about `reach` or less from some row."""
+    if rows.shape[1] <= 2 * SKETCH_WIDTH:
+        return search(queries, rows, RING)
+    shape = (len(queries), min(RING, len(rows)))
+    lists = Neighbours(np.zeros(shape, int), np.full(shape, 2.0))  # as far apart as directions can be
+    if (close := search(sketch(queries), sketch(rows), 1).distances[:, 0] < SKETCH_SLACK * reach).any():
+        found = search(queries[close], rows, RING)
+        lists.rows[close], lists.distances[close] = found.rows, found.distances
+    return lists
 
 
 def _yardstick(id_to_fit: Neighbours) -> tuple[float, float]:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from oodleak_core.checks.finding import FIT_SET_BUDGET
-from oodleak_core.sets.arrays import lengths
+from oodleak_core.sets.arrays import lengths, sketch
 from oodleak_core.sets.split import Split, class_key
 
 CLASS_BUDGET = 0.5  # of the check's error budget, shared by the OOD classes
 CLUSTER_BUDGET = 0.1  # shared by the clusters that stand in for classes when there are no labels
 FEWEST_CLASS_ROWS = 3
-CLUSTER_ROWS, MOST_CLUSTERS = 60, 24
-SKETCH_WIDTH, CLUSTER_PASSES = 128, 10
+CLUSTER_ROWS, FEWEST_CLUSTERS, MOST_CLUSTERS = 30, 8, 24
+CLUSTER_PASSES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +61,9 @@ def _clusters(rows: np.ndarray, seed: int) -> list[np.ndarray]:
     from sklearn.cluster import KMeans
 
     count = min(len(rows) // CLUSTER_ROWS, MOST_CLUSTERS)
-    if count < 4:
+    if count < FEWEST_CLUSTERS:
         return []
-    sketch = rows @ np.random.default_rng(seed).standard_normal((rows.shape[1], SKETCH_WIDTH), np.float32)
-    sketch /= lengths(sketch)[:, None]
-    found = KMeans(count, max_iter=CLUSTER_PASSES, random_state=seed).fit_predict(sketch)
+    directions = sketch(rows)
+    directions /= lengths(directions)[:, None]
+    found = KMeans(count, max_iter=CLUSTER_PASSES, random_state=seed).fit_predict(directions)
     return [np.flatnonzero(found == cluster) for cluster in range(count)]

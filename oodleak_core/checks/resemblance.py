@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.kernel_ridge import KernelRidge
 
 from oodleak_core.scoring.detectors import Fitted
-from oodleak_core.scoring.gaussian import Gaussian, spread_sample
-from oodleak_core.sets.arrays import blocks, lengths
+from oodleak_core.scoring.gaussian import Gaussian
+from oodleak_core.sets.arrays import blocks, lengths, spread_sample
 from oodleak_core.sets.split import Split
 
 SHRINKAGE = 0.1  # chosen on the tuning sets; results barely move between 0.03 and 0.2
@@ -43,9 +43,9 @@ class Resemblance:
         reader's shortlist. It favours the fit set, so it only ranks and never tests.
         """
         fit_scores, id_scores, _ = next(self.scores([group]))
-        shortlist = np.argsort(-fit_scores)[: 3 * count + 200]
+        shortlist = np.argsort(-fit_scores)[: 2 * count + 200]
         hardest = self.split.id_test[np.argsort(-id_scores)[:RANKER_ROWS]]
-        examples = self._directions(np.vstack([hardest, spread_sample(self.split.ood_test[group], RANKER_ROWS)]))
+        examples = self._directions(np.vstack([hardest, self.split.ood_test[spread_sample(group, RANKER_ROWS)]]))
         sides = np.where(np.arange(len(examples)) < len(hardest), -1, 1).astype(np.float32)
         gamma = 1 / max(float(examples.var(0).sum()), 1e-6)
 

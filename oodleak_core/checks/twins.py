@@ -7,9 +7,8 @@ from scipy import sparse, special
 
 from oodleak_core.checks.finding import TWINS_BUDGET, Finding
 from oodleak_core.checks.resemblance import Resemblance
-from oodleak_core.scoring.gaussian import spread_sample
 from oodleak_core.scoring.metrics import auroc_interval
-from oodleak_core.sets.arrays import MIN_ROWS
+from oodleak_core.sets.arrays import MIN_ROWS, spread_sample
 from oodleak_core.sets.errors import listing
 from oodleak_core.sets.split import Split, class_key, is_number
 

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.ensemble import IsolationForest
 
 from oodleak_core.scoring.gaussian import Gaussian, Moments
+from oodleak_core.scoring.lists import ClassLists
 from oodleak_core.scoring.neighbours import Neighbours, search
 from oodleak_core.sets.arrays import float_rows, row_hashes
 
@@ -31,16 +32,17 @@ class Fitted:
 class Pool:
     """Training and test rows in one feature space. The costly passes over them are made once.
 
-    `depth` is how many neighbours to remember: more than NEIGHBOUR saves searching again after
-    rows leave the fit set.
+    Give the training and test rows' `labels` if parts of the pool will be fitted.
     """
 
-    def __init__(self, train: np.ndarray, test: np.ndarray, depth: int = NEIGHBOUR) -> None:
+    def __init__(
+        self, train: np.ndarray, test: np.ndarray, labels: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> None:
         self.train, self.test = train, test
         self.hashes = row_hashes(train)
         self.moments = Moments.of(train)
         self.test_moments = Moments.of(test, self.moments.origin)
-        self.neighbours = search(test, train, depth)
+        self.lists = ClassLists(train, test, *labels) if labels else None
 
     def fit(self, seed: int, keep: np.ndarray | None = None) -> Fitted:
         """Fit the detectors on the training rows in `keep`, and score every test row."""
@@ -52,7 +54,8 @@ class Pool:
             moments = self.moments - Moments.of(float_rows(self.train, ~keep), self.moments.origin)
         else:
             moments = Moments.of(fit, self.moments.origin)
-        neighbours = self.neighbours.within(keep).completed(self.test, fit, min(NEIGHBOUR, len(fit)))
+        k = min(NEIGHBOUR, len(fit))
+        neighbours = self.lists.within(keep).completed(self.test, fit, k) if self.lists else search(self.test, fit, k)
         scores = {
             "mahalanobis": np.sqrt(Gaussian(moments).squared_distances(self.test)),
             "knn": neighbours.distances[:, knn_rank(len(fit)) - 1].astype(float),

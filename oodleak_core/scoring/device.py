@@ -1,5 +1,6 @@
 """Where large matrix products run. Small jobs never pay for importing torch."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -26,8 +27,12 @@ def torch_device(name: str) -> Device:
     return Device(lambda array: torch.tensor(array, device=name), lambda tensor: tensor.cpu().numpy())
 
 
+def is_large(multiplications: float) -> bool:
+    return multiplications >= (LARGE_JOB / 4 if "torch" in sys.modules else LARGE_JOB)
+
+
 def device_for(multiplications: float) -> Device:
-    if multiplications < LARGE_JOB:
+    if not is_large(multiplications):
         return HOST
     import torch
 

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import linalg
 
 from oodleak_core.scoring.device import device_for
-from oodleak_core.sets.arrays import blocks
+from oodleak_core.sets.arrays import blocks, spread_sample
 
 JITTER = 1e-6  # of each variance: above float32's rounding, so that Cholesky cannot fail
+FLOAT32_RIDGE = 1e-4  # a ridge of this share of each variance makes a float32 factorisation safe
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +58,14 @@ class Moments:
         return (self.origin + self.total / self.count).astype(np.float32)
 
     def covariance(self) -> np.ndarray:
-        return downdated(self.gram / self.count, self.total / self.count)
+        shift = self.total / self.count
+        return linalg.blas.dger(-1, shift, shift, a=(self.gram / self.count).T, overwrite_a=True).T
 
     def central_fourth(self) -> float:
         """Σ |row − mean|⁴."""
         shift = self.total / self.count
         length = shift @ shift
-        cross = 4 * (shift @ self.gram - self.third) @ shift
+        cross = 4 * (np.vecdot(self.gram, shift) - self.third) @ shift
         return self.fourth + cross + 2 * length * np.trace(self.gram) - 3 * self.count * length**2
 
 
@@ -73,13 +75,13 @@ class Gaussian:
     def __init__(self, moments: Moments, least_shrinkage: float = 0) -> None:
         covariance = moments.covariance()
         variances = covariance.diagonal().clip(0)
-        squares = float(np.vdot(covariance, covariance))
+        squares = float(np.einsum("ij,ij->", covariance, covariance))
         estimated = shrinkage(moments.count, len(variances), variances.sum(), squares, moments.central_fourth())
         share = max(estimated, least_shrinkage)
         covariance *= 1 - share
         self.mean = moments.mean
         target = (variances.mean() or 1) * max(share, JITTER**2)
-        self.factor = cholesky(covariance, target + JITTER * moments.gram.diagonal().clip(0) / moments.count)
+        self.factor = cholesky(covariance.T, target + JITTER * moments.gram.diagonal().clip(0) / moments.count)
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         centred = (rows - self.mean).T
@@ -105,20 +107,12 @@ def shrinkage(count: int, width: int, trace: float, squares: float, fourth: floa
 
 
 def cholesky(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-    """The float32 lower factor of a symmetric matrix plus a diagonal. Overwrites `matrix`."""
+    """The float32 lower factor of a diagonal plus a symmetric matrix, whose lower triangle it overwrites."""
+    dtype = np.float32 if (ridge >= FLOAT32_RIDGE * matrix.diagonal()).all() else np.float64
+    matrix = matrix.astype(dtype, copy=False)
     matrix[np.diag_indices_from(matrix)] += ridge
-    wide = matrix.T.astype(np.float64, copy=False)
-    return linalg.cho_factor(wide, lower=True, overwrite_a=True, check_finite=False)[0].astype(np.float32)
-
-
-def downdated(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """matrix − vector vectorᵀ, in place."""
-    (ger,) = linalg.get_blas_funcs(["ger"], [matrix])
-    return ger(-1, vector, vector, a=matrix.T, overwrite_a=True).T
-
-
-def spread_sample(rows: np.ndarray, about: int = 1000) -> np.ndarray:
-    return rows[:: max(1, len(rows) // about)]
+    factor = linalg.cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)[0]
+    return factor.astype(np.float32, copy=False)
 
 
 def rough_mean(rows: np.ndarray) -> np.ndarray:

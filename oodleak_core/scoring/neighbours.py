@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oodleak_core.scoring.gaussian import spread_sample
 from oodleak_core.scoring.products import FloatProducts, Int8Products, products_for
-from oodleak_core.sets.arrays import lengths
+from oodleak_core.sets.arrays import lengths, spread_sample
 from oodleak_core.sets.progress import track
 
 RESOLUTION = 2e-3  # in float32, equal rows can seem this far apart, and rows this far apart equal
@@ -19,6 +18,23 @@ ROWS_AT_ONCE = 4096
 QUERY_VALUES = 2**25  # of normalised queries held at once
 SPARE = 22  # extra places on a rounded shortlist
 DOUBT = 2.5  # rounding errors, in standard deviations, that a neighbour must clear the cut-off by
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """`rows[members]`, without the copy."""
+
+    rows: np.ndarray
+    members: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __getitem__(self, where: np.ndarray | slice) -> np.ndarray:
+        return self.rows[self.members[where]]
+
+
+Rows = np.ndarray | Subset
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,29 +47,29 @@ class Neighbours:
     def __getitem__(self, where: np.ndarray | slice | tuple[slice, slice]) -> "Neighbours":
         return Neighbours(self.rows[where], self.distances[where])
 
-    def within(self, keep: np.ndarray) -> "Neighbours":
-        """The lists without the rows outside `keep`, numbered as in `rows[keep]`."""
-        return _sorted((np.cumsum(keep) - 1)[self.rows], np.where(keep[self.rows], self.distances, np.inf))
+    def sorted(self) -> "Neighbours":
+        order = np.argsort(self.distances)
+        return Neighbours(np.take_along_axis(self.rows, order, 1), np.take_along_axis(self.distances, order, 1))
 
-    def completed(self, queries: np.ndarray, rows: np.ndarray, k: int) -> "Neighbours":
+    def completed(self, queries: np.ndarray, rows: Rows, k: int, exact: bool = False) -> "Neighbours":
         """Cut the lists to `k` places, searching again for those that are shorter."""
         lists = Neighbours(self.rows[:, :k].copy(), self.distances[:, :k].copy())
         if (short := np.isinf(lists.distances[:, -1])).any():
-            again = search(queries[short], rows, k, exact=True)
+            again = search(queries[short], rows, k, exact)
             lists.rows[short], lists.distances[short] = again.rows, again.distances
         return lists
 
 
-def search(queries: np.ndarray, rows: np.ndarray, k: int, exact: bool = False) -> Neighbours:
+def search(queries: np.ndarray, rows: Rows, k: int, exact: bool = False) -> Neighbours:
     """The `k` nearest of `rows` to each query. `exact` forbids the rounded shortlist."""
     k = min(k, len(rows))
-    centre = _unit(spread_sample(rows, 256))[0].mean(0)  # products of small numbers round less
-    step = max(1, QUERY_VALUES // rows.shape[1])
+    centre = _unit(rows[spread_sample(np.arange(len(rows)), 256)])[0].mean(0)  # products of small numbers round less
+    step = max(1, QUERY_VALUES // queries.shape[1])
     parts = [_search(queries[at : at + step], rows, centre, k, exact) for at in range(0, len(queries), step)]
     return Neighbours(np.vstack([part.rows for part in parts]), np.vstack([part.distances for part in parts]))
 
 
-def _search(queries: np.ndarray, rows: np.ndarray, centre: np.ndarray, k: int, exact: bool) -> Neighbours:
+def _search(queries: np.ndarray, rows: Rows, centre: np.ndarray, k: int, exact: bool) -> Neighbours:
     centred = _unit(queries)[0]
     centred -= centre
     products = products_for(centred, len(rows), exact)
@@ -67,11 +83,12 @@ def _search(queries: np.ndarray, rows: np.ndarray, centre: np.ndarray, k: int, e
         errors = closeness - estimate
         trusted = closeness >= (estimate.min(1) + errors.mean(1) + DOUBT * errors.std(1))[:, None]
     squares = np.einsum("ij,ij->i", centred, centred)[:, None] - 2 * closeness
-    return _sorted(found, np.where(trusted, np.sqrt(squares.clip(0)), np.inf)).completed(queries, rows, k)
+    lists = Neighbours(found, np.where(trusted, np.sqrt(squares.clip(0)), np.inf))
+    return lists.sorted().completed(queries, rows, k, exact=True)
 
 
 def _shortlist(
-    products: FloatProducts | Int8Products, rows: np.ndarray, centre: np.ndarray, places: int
+    products: FloatProducts | Int8Products, rows: Rows, centre: np.ndarray, places: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Keep each query's closest rows. Also returns each row's 1/|row| and |unit row − centre|²/2."""
     device = products.device
@@ -112,7 +129,7 @@ def _merge(
     return np.take_along_axis(found, kept, 1), np.take_along_axis(best, kept, 1)
 
 
-def _dots(queries: np.ndarray, rows: np.ndarray, found: np.ndarray) -> np.ndarray:
+def _dots(queries: np.ndarray, rows: Rows, found: np.ndarray) -> np.ndarray:
     dots = np.empty(found.shape, np.float32)
 
     def rescore(share: np.ndarray) -> None:
@@ -128,8 +145,3 @@ def _dots(queries: np.ndarray, rows: np.ndarray, found: np.ndarray) -> np.ndarra
 def _unit(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inverse = 1 / lengths(rows)
     return rows * inverse[:, None], inverse
-
-
-def _sorted(rows: np.ndarray, distances: np.ndarray) -> Neighbours:
-    order = np.argsort(distances)
-    return Neighbours(np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oodleak_core.scoring.device import HOST, LARGE_JOB, Device, device_for
+from oodleak_core.scoring.device import HOST, Device, device_for, is_large
 
 QUERIES_AT_ONCE = 1024
 
@@ -60,7 +60,7 @@ class Int8Products:
 def products_for(queries: np.ndarray, n_rows: int, exact: bool) -> FloatProducts | Int8Products:
     work = queries.size * n_rows
     device = device_for(work)
-    if device is HOST and not exact and work >= LARGE_JOB and _has_int8():
+    if device is HOST and not exact and is_large(work) and _has_int8():
         return Int8Products(queries)
     return FloatProducts(queries, device)
 

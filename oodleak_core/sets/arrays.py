@@ -15,6 +15,7 @@ MIN_ROWS = 5  # one for each of the reader's folds
 MAX_ROWS = 20_000_000
 MAX_FEATURES = 16_384  # a covariance matrix of this width takes 2 GB
 BLOCK_VALUES = 2**23
+SKETCH_WIDTH = 128
 HEAP_BYTES = 2**30  # a larger copy goes to an unnamed temporary file
 
 
@@ -64,10 +65,20 @@ def check_features(sets: dict[str, Any]) -> dict[str, np.ndarray]:
     return {name: float_rows(array, scale=scale) for name, array in arrays.items()}
 
 
+def spread_sample(rows: np.ndarray, most: int = 1000) -> np.ndarray:
+    """At most `most` rows, evenly spaced."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+
 def lengths(rows: np.ndarray) -> np.ndarray:
     """Row norms, safe to divide by: a row of zeros gets 1."""
     norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     return np.where(norms > 0, norms, 1)
+
+
+def sketch(rows: np.ndarray) -> np.ndarray:
+    """A fixed random projection, which roughly keeps distances."""
+    return rows @ np.random.default_rng(0).standard_normal((rows.shape[1], SKETCH_WIDTH), np.float32)
 
 
 def row_hashes(rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import streamlit as st
 from oodleak_core.api import Audit
 from oodleak_core.checks.result import SCORERS
 from oodleak_core.explorer import Explorer
+from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.conditions import Setting
 from oodleak_core.views import charts, frames
 from oodleak_core.views.maps import bundle_map
@@ -96,7 +97,7 @@ def show_ood_and_suspects(examples: Examples) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         heading("OOD test rows", "What this split calls OOD.")
-        st.html(html.gallery([examples.cards(ood[:: max(1, len(ood) // count)][:count], "row")], False))
+        st.html(html.gallery([examples.cards(spread_sample(ood, count), "row")], False))
     with right:
         caption = f"The first of {len(suspects):,}, most suspect first." if len(suspects) else "There are none."
         heading("Suspects in the fit set", caption)

@@ -32,6 +32,13 @@ def test_id_test_rows_in_the_fit_set_are_a_warning(sets):
     assert result.checks["duplicates"].notes[0].startswith("Warning: 100 of 1,000 ID test rows")
 
 
+def test_near_copies_between_wide_test_sets_are_a_warning():
+    sets = World(width=400).split()[0]
+    sets["id_test"][:10] = sets["ood_test"][:10] + 0.2 * np.random.default_rng(0).normal(size=(10, 400))
+    (pair,) = audit(**sets).checks["duplicates"].evidence["pairs"]
+    assert (pair["copied_in"], pair["near"], pair["rows"]) == ("id_test", 10, list(range(10)))
+
+
 def test_validation_sets_are_searched(sets):
     assert audit(**sets, ood_val=sets["fit"][:50]).judgement.found == ["duplicates"]
     result = audit(**sets, ood_val=sets["ood_test"][:50], id_val=sets["id_test"][:50])
@@ -42,7 +49,7 @@ def test_validation_sets_are_searched(sets):
 @pytest.mark.parametrize("value", [0, 1.5])
 def test_placeholders_are_a_note(sets, value):
     for rows in sets.values():
-        rows[::25] = value
+        rows[::25] = value * (1 + 1e-6 * np.random.default_rng(len(rows)).normal(size=rows[::25].shape))
     result = audit(**sets)
     assert result.verdict == "no_leak_found"
     assert result.checks["duplicates"].notes == (

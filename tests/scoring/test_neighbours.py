@@ -18,7 +18,7 @@ def path(request, monkeypatch):
     monkeypatch.setattr(neighbours, "QUERY_VALUES", 100 * 64)
     monkeypatch.setattr(products, "QUERIES_AT_ONCE", 64)
     if request.param == "int8":
-        monkeypatch.setattr(products, "LARGE_JOB", 0)
+        monkeypatch.setattr(products, "is_large", lambda work: True)
     elif request.param in DEVICES:
         monkeypatch.setattr(products, "device_for", lambda work: torch_device(request.param))
 

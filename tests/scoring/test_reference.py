@@ -41,12 +41,12 @@ def test_aurocs_match_on_real_features():
     assert_agrees({"fit": train, "id_test": test[~is_ood], "ood_test": test[is_ood]})
 
 
-@pytest.mark.parametrize("kept", [1, 0.8, 0.2])
+@pytest.mark.parametrize("kept", [1, 0.8, 0.75, 0.2])
 def test_removing_rows_from_a_pool_equals_fitting_without_them(kept):
-    sets, _ = World().split()
+    sets, labels = World().split()
     train, test = sets["fit"] + 50, sets["id_test"] + 50
     keep = np.arange(len(train)) < kept * len(train)
-    scores = Pool(train, test, 60).fit(0, keep).scores
+    scores = Pool(train, test, (labels["fit_labels"], labels["id_test_labels"])).fit(0, keep).scores
     wide = train[keep].astype(float)
     assert scores["mahalanobis"] ** 2 == pytest.approx(LedoitWolf().fit(wide).mahalanobis(test), rel=1e-3)
     theirs = KNN(None, k=50).fit_features(torch.tensor(wide), torch.zeros(len(wide), dtype=torch.long))
