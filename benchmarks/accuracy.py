@@ -21,13 +21,13 @@ from benchmarks import settings
 from benchmarks.settings import Setting
 from oodleak_core.api import audit_split, repair
 from oodleak_core.checks.excess import power_bound
-from oodleak_core.sets.bundle import read_bundle
 from oodleak_core.sets.split import make_split
 
 # Bundles, and how many of their classes are held out in turn. No threshold was chosen on REPORTED.
 TUNING = {"cifar10-resnet18": 10, "fashion-mnist-dinov2": 10, "tobacco3482-minilm": 10, "clinc150-minilm": 10}
 REPORTED = {
     "cifar100-dinov2": 30,
+    "cifar100-dinov2+superclasses": 14,
     "newsgroups-minilm": 20,
     "mnist-dinov2": 10,
     "textures-dinov2": 10,
@@ -45,7 +45,7 @@ Job = Callable[[], Iterator[Setting]]
 
 def jobs(folder: Path, tuning: bool) -> Iterator[tuple[str, Job]]:
     for name, count in (TUNING if tuning else REPORTED).items():
-        classes = np.random.default_rng(0).permutation(read_bundle(folder / name).classes).tolist()
+        classes = np.random.default_rng(0).permutation(settings.load(folder / name).classes).tolist()
         for held_out in classes[:count]:
             yield name, partial(_cut, settings.class_settings, folder / name, held_out)
         for held_out in classes[:MEMORISED_CLASSES]:
@@ -59,11 +59,11 @@ def jobs(folder: Path, tuning: bool) -> Iterator[tuple[str, Job]]:
 
 
 def _cut(cutter: Callable[..., Iterator[Setting]], bundle: Path, choice: str | int) -> Iterator[Setting]:
-    return cutter(read_bundle(bundle), choice)
+    return cutter(settings.load(bundle), choice)
 
 
 def _pair(inside: Path, outside: Path) -> Iterator[Setting]:
-    yield settings.pair_setting(read_bundle(inside), read_bundle(outside))
+    yield settings.pair_setting(settings.load(inside), settings.load(outside))
 
 
 def run(job: tuple[str, Job]) -> list[dict[str, Any]]:
@@ -127,7 +127,7 @@ def report(table: pd.DataFrame) -> Iterator[str]:
     parts = {
         "whole class": case == "whole",
         "a quarter": case == "quarter",
-        "a quarter, at twice the power bound or more": (case == "quarter") & (table["truth"] >= 2 * table["bound"]),
+        "a quarter, where decodability ≥ 0.95": (case == "quarter") & (table["decodability"] >= 0.95),
         "a tenth, at twice the power bound or more": (case == "tenth") & (table["truth"] >= 2 * table["bound"]),
         **{name: case == name for name in ("stated leak", "in ID test too", "one of 20", "one of 20, no labels")},
         "clean, all": case.isin(CLEAN),
@@ -146,8 +146,11 @@ def report(table: pd.DataFrame) -> Iterator[str]:
 
     whole = table[case == "whole"]
     ranked = table[case.isin(settings.SHARES) & (table["decodability"] >= 0.95)]["top_half"].dropna()
+    other_checks = ~table["found"].isin(["", "duplicates"])
     fixed = whole.dropna(subset="gap_knn")
     figures = {
+        "Clean, called leak by a check other than duplicates": rate(other_checks[case.isin(CLEAN)]),
+        "Awkward, called leak by a check other than duplicates": rate(other_checks[case.isin(AWKWARD)]),
         "Whole class: median error of the estimate": f"{(whole['estimate'] / whole['truth'] - 1).abs().median():.1%}",
         "Whole class: the interval covers the truth": rate(whole["truth"].between(whole["low"], whole["high"])),
         "Top half of the suspects truly leaked, decodability ≥ 0.95": f"{ranked.mean():.1%} (mean of {len(ranked)})",

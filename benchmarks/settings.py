@@ -1,18 +1,42 @@
 """Splits with a known truth, cut from real embeddings. Every size and seed is fixed here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from oodleak_core.models.head import train_head
-from oodleak_core.sets.bundle import Bundle
+from oodleak_core.sets.bundle import Bundle, read_bundle
 
 SHARES = {"whole": 1.0, "quarter": 0.25, "tenth": 0.1}
 SMALL_SIZES = (350, 250)  # train and test rows of the settings with more features than rows
 SMALL_CLASSES = 6
 MEMORISED_ROWS, MEMORISED_EPOCHS = 3000, 60
+SUPERCLASSES = {  # Krizhevsky 2009
+    "aquatic mammals": "beaver dolphin otter seal whale",
+    "fish": "aquarium_fish flatfish ray shark trout",
+    "flowers": "orchid poppy rose sunflower tulip",
+    "food containers": "bottle bowl can cup plate",
+    "fruit and vegetables": "apple mushroom orange pear sweet_pepper",
+    "household electrical devices": "clock keyboard lamp telephone television",
+    "household furniture": "bed chair couch table wardrobe",
+    "insects": "bee beetle butterfly caterpillar cockroach",
+    "large carnivores": "bear leopard lion tiger wolf",
+    "large man-made outdoor things": "bridge castle house road skyscraper",
+    "large natural outdoor scenes": "cloud forest mountain plain sea",
+    "large omnivores and herbivores": "camel cattle chimpanzee elephant kangaroo",
+    "medium-sized mammals": "fox porcupine possum raccoon skunk",
+    "non-insect invertebrates": "crab lobster snail spider worm",
+    "people": "baby boy girl man woman",
+    "reptiles": "crocodile dinosaur lizard snake turtle",
+    "small mammals": "hamster mouse rabbit shrew squirrel",
+    "trees": "maple_tree oak_tree palm_tree pine_tree willow_tree",
+    "vehicles 1": "bicycle bus motorcycle pickup_truck train",
+    "vehicles 2": "lawn_mower rocket streetcar tank tractor",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +49,22 @@ class Setting:
     ood_test: np.ndarray
     leaked: np.ndarray  # the truth: a mask of the fit rows
     labels: dict[str, np.ndarray] = field(default_factory=dict)  # only where the case is about labels
+
+
+def load(folder: Path) -> Bundle:
+    """Read a bundle, less the examples that its source files under two classes: those are real leaks.
+
+    `NAME+superclasses` is the CIFAR-100 bundle NAME under its 20 coarse labels.
+    """
+    name, _, coarse = folder.name.partition("+")
+    bundle = read_bundle(folder.with_name(name))
+    keep = (bundle.rows.groupby("digest")["label"].transform("nunique") == 1).to_numpy()
+    labels = bundle.labels[keep]
+    if coarse:
+        superclass = {fine: group for group, members in SUPERCLASSES.items() for fine in members.split()}
+        labels = np.array([superclass[label] for label in labels])
+    kept: dict[str, Any] = {"features": bundle.features[keep], "rows": bundle.rows[keep], "labels": labels}
+    return replace(bundle, **kept, classes=tuple(np.unique(labels).tolist()), n_train=keep[: bundle.n_train].sum())
 
 
 def class_settings(bundle: Bundle, held_out: str) -> Iterator[Setting]:

@@ -26,6 +26,14 @@ def test_clean_sets_keep_the_error_rate(gap):
     assert np.mean([counts.p_value(counts.best_weights(0.05)) < 0.05 for counts in tallies]) <= 0.07
 
 
+def test_many_unequal_strata_keep_the_error_rate():
+    rng = np.random.default_rng(0)
+    strata = np.repeat(np.arange(60), 100), np.repeat(np.arange(60), rng.integers(3, 60, 60))
+    means = np.r_[2.5, 2, rng.normal(0, 0.5, 58)]
+    draws = [Tally.of(*(rng.normal(means[s]) for s in strata), rng.normal(3, size=80), strata) for _ in range(600)]
+    assert 0.01 <= np.mean([counts.p_value(counts.best_weights(0.05)) < 0.05 for counts in draws]) <= 0.07
+
+
 @pytest.mark.parametrize("gap", [2, 3, 8])
 def test_the_smallest_catch_is_caught_about_80_percent_of_the_time(gap):
     rng = np.random.default_rng(gap)
