@@ -64,11 +64,11 @@ def clicks(browser: Browser, command: list[str], more: bool) -> dict[str, float]
             page.get_by_text("Frozen backbone", exact=True).click()
             page.get_by_text("Trained head", exact=True).click()
             finished(page)
-            times["another demo, with its first two heads"] = []
+            times["another demo, with its first head"] = []
             for demo in ("cifar10", "tobacco3482"):
                 page.get_by_role("combobox", name="Demo or bundle").click()
                 option = page.get_by_role("option", name=demo)
-                times["another demo, with its first two heads"].append(repaint(page, option.click))
+                times["another demo, with its first head"].append(repaint(page, option.click))
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 

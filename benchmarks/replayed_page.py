@@ -31,6 +31,7 @@ def freeze() -> None:
     for name in dir(frames):
         if name.endswith("_frame"):
             setattr(frames, name, constant(getattr(frames, name)))
+    Explorer.prepare = lambda self, settings: None  # type: ignore[method-assign]
     for name in ("audit", "rows"):
         setattr(Explorer, name, constant(getattr(Explorer, name)))
 

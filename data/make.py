@@ -30,7 +30,7 @@ DEMOS: dict[str, tuple[str, dict[str, Any]]] = {
         {
             "title": "CIFAR-10 under ViT-B/16",
             "credit": "Data: Krizhevsky 2009.",
-            "opening_class": "ship",
+            "opening_class": "truck",
             "download": "torchvision:CIFAR10",
         },
     ),

@@ -1,6 +1,7 @@
 """A bundle's conditions, with the caches that make switching between them live."""
 
 import json
+import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oodleak_core.api import Audit, conclude
+from oodleak_core.checks.result import Curves
 from oodleak_core.models.head import train_head
 from oodleak_core.scoring.detectors import DETECTORS, Fitted, Pool
 from oodleak_core.scoring.fingerprint import Fingerprint, Rule
@@ -84,11 +86,19 @@ class Explorer:
         """A few figures for each setting, from the bundle's stored sweep where it has them."""
         rows = []
         for setting in track(settings, "Auditing settings"):
-            row = self._stored.get(self._name(setting)) or self._summary(self._canonical(setting))
+            row = {key: value for key, value in self._recall(setting).items() if key != "curves"}
             fired = Fingerprint(row["decodability"], row["best_unsupervised"], rule).fired
             what = {"held_out": ", ".join(setting.held_out), "condition": setting.condition}
             rows.append({**what, "share": setting.share_in_fit, "fingerprint_fired": fired, **row})
         return rows
+
+    def curves(self, setting: Setting) -> Curves:
+        """The setting's ROC curves, from the stored sweep if it has them."""
+        return self._recall(setting)["curves"]
+
+    def prepare(self, settings: list[Setting]) -> None:
+        """Audit these settings in the background, so that they are ready when asked for."""
+        threading.Thread(target=lambda: list(map(self.audit, settings))).start()
 
     def sweep(self, features: Features = "head", conditions: Iterable[Condition] = CONDITIONS) -> list[Summary]:
         return self.summaries(self.sweep_settings(features, conditions))
@@ -101,7 +111,7 @@ class Explorer:
         for setting in track(settings, "Auditing settings"):
             self._stored[self._name(setting)] = self._summary(self._canonical(setting))
         stored = {"content": self.content_key, "method": SWEEP_METHOD, "settings": self._stored}
-        (self.bundle.folder / SWEEP).write_text(json.dumps(stored), encoding="utf-8")
+        (self.bundle.folder / SWEEP).write_text(json.dumps(stored, separators=(",", ":")), encoding="utf-8")
 
     @cached_property
     def _stored(self) -> dict[str, Summary]:
@@ -111,6 +121,9 @@ class Explorer:
             return {}
         current = (stored.get("content"), stored.get("method")) == (self.content_key, SWEEP_METHOD)
         return stored["settings"] if current else {}
+
+    def _recall(self, setting: Setting) -> Summary:
+        return self._stored.get(self._name(setting)) or self._summary(self._canonical(setting))
 
     def _name(self, setting: Setting) -> str:
         return json.dumps(list(vars(self._canonical(setting)).values()))
@@ -178,6 +191,7 @@ class Explorer:
             "rows_in_fit": int(np.isin(self.train_labels[self.rows(setting)["fit"]], setting.held_out).sum()),
             # The fit-set check's own count. Class names would give the answer away.
             "leaked_rows": result.checks["fit_set"].evidence["leaked_rows"],
+            "curves": result.curves,
         }
 
     def _kept(self, setting: Setting) -> np.ndarray:

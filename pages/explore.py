@@ -22,6 +22,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader("Does this OOD benchmark leak?", anchor=False)
     condition = controls.choose_condition()
 setting = controls.choose_setting(bundle, condition)
+conditions = [replace(setting, condition=name) for name in CONDITIONS]
 colour = examples.choose_colour()
 rule = controls.choose_rule()
 previews = controls.previews_of(bundle)
@@ -44,8 +45,8 @@ with st.container():
 with roc_panel:
     heading("ROC curves", "AUROC with its 95% interval. The diagonal is chance.")
     with working():
-        compared = {CONDITION_NAMES[name]: explorer.audit(replace(setting, condition=name)) for name in CONDITIONS}
-        draw(frames.roc_frame(compared, CONDITION_NAMES[condition]), charts.roc, width="content")
+        curves = {CONDITION_NAMES[each.condition]: explorer.curves(each) for each in conditions}
+        draw(frames.roc_frame(result, CONDITION_NAMES[condition], curves), charts.roc, width="content")
 
 st.divider()
 with st.container(horizontal=True, gap="medium"):
@@ -60,8 +61,7 @@ with st.container(horizontal=True, gap="medium"):
             )
             sweep = []
         with working():
-            current = [replace(setting, condition=name) for name in CONDITIONS]
-            summaries = explorer.summaries(sweep + current, rule)
+            summaries = explorer.summaries(sweep + conditions, rule)
             draw(frames.plane_frame(summaries, summaries[-1]["held_out"], condition, rule), charts.plane)
     with st.container(width=PANELS_WIDTH):
         heading("Scores", "A good detector moves OOD rows to the right.")
@@ -79,3 +79,4 @@ with working():
 for column, chart in zip(st.columns(2, gap="medium"), (charts.dose_auroc, charts.dose_estimate), strict=True):
     with column:
         draw(doses, chart)
+explorer.prepare(conditions)

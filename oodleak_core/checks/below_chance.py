@@ -8,6 +8,7 @@ import pandas as pd
 from oodleak_core.scoring.detectors import DETECTORS, Fitted
 from oodleak_core.scoring.metrics import auroc, share_below
 from oodleak_core.scoring.neighbours import search
+from oodleak_core.sets.errors import listing
 from oodleak_core.sets.split import UNLABELLED, Split
 
 VOTERS = 10  # nearest fit rows that name a test row's nearest class
@@ -28,10 +29,9 @@ class BelowChance:
             return f"{opening}: it lies where the fit set is dense. Labels would name the nearest ID class."
         text = f"{opening}: it lies closest to {self.nearest_id_class}"
         if self.auroc_by_id_class:
-            names = list(self.auroc_by_id_class)
-            worst, best = (f"{self.auroc_by_id_class[name]:.2f} against {name}" for name in (names[0], names[-1]))
-            text += f", and its AUROC runs from {worst} to {best}"
-        return text + "."
+            areas = (f"{name} {area:.2f}" for name, area in self.auroc_by_id_class.items())
+            text += f". Its AUROC against each ID class: {listing(areas)}"
+        return text if text.endswith("…") else text + "."
 
 
 def explain_below_chance(split: Split, fitted: Fitted) -> list[BelowChance]:

@@ -131,10 +131,10 @@ def _class_evidence(split: Split, test: GroupTest) -> dict[str, Any]:
 
 def _class_size(split: Split, test_rows: int) -> float:
     """How many fit rows a whole leaked class would have."""
-    if len(fit_classes := split.classes("fit")) > 1:
-        return float(np.median([len(rows) for rows in fit_classes.values()]))
     share = test_rows / len(split.id_test)
-    return len(split.fit) * (share if share <= 0.5 else USUAL_CLASS_SHARE)
+    in_proportion = len(split.fit) * (share if share <= 0.5 else USUAL_CLASS_SHARE)
+    sizes = [len(rows) for rows in split.classes("fit").values()]
+    return float(np.clip(in_proportion, np.median(sizes), max(sizes))) if len(sizes) > 1 else in_proportion
 
 
 def _with_repeats(ranked: np.ndarray, values: np.ndarray) -> np.ndarray:

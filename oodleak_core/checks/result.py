@@ -12,10 +12,11 @@ from oodleak_core.checks.finding import Finding
 from oodleak_core.checks.verdict import Judgement, Verdict, reason
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.fingerprint import Fingerprint, Rule
-from oodleak_core.scoring.metrics import Metrics, auroc_interval
+from oodleak_core.scoring.metrics import Metrics, auroc_interval, roc_points
 
 READER = "oracle_lda"
 SCORERS = {**DETECTORS, READER: "OracleLDA"}
+Curves = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,15 @@ class Result:
     def sides(self, scorer: str) -> tuple[np.ndarray, np.ndarray]:
         """One scorer's ID test scores and OOD test scores."""
         return self.scores[scorer][: self.counts["id_test"]], self.scores[scorer][self.counts["id_test"] :]
+
+    @cached_property
+    def curves(self) -> Curves:
+        """Each scorer's ROC curve, thinned for drawing."""
+        curves = {}
+        for scorer, found in self.metrics.items():
+            flagged, caught = np.round(roc_points(*self.sides(scorer)), 3).tolist()
+            curves[scorer] = {"auroc": found.auroc, "flagged": flagged, "caught": caught}
+        return curves
 
     @cached_property
     def by_ood_class(self) -> dict[str, dict[str, Any]]:

@@ -61,7 +61,7 @@ def auroc_interval(id_scores: np.ndarray, ood_scores: np.ndarray, z: float = Z_9
     return area, float(np.clip(middle - reach, 0, area)), float(np.clip(middle + reach, area, 1))
 
 
-def roc_points(id_scores: np.ndarray, ood_scores: np.ndarray, steps: int = 30) -> tuple[np.ndarray, np.ndarray]:
+def roc_points(id_scores: np.ndarray, ood_scores: np.ndarray, steps: int = 20) -> tuple[np.ndarray, np.ndarray]:
     """The ROC curve (ID flagged, OOD caught), thinned to `steps` even steps along each axis."""
     levels = np.linspace(0, 1, steps + 1)
     cuts = np.unique([np.quantile(side, levels, method="lower") for side in (id_scores, ood_scores)])[::-1]

@@ -64,7 +64,7 @@ def roc(compared: bool = True) -> Chart:
     if compared:
         curves = curves.encode(alt.Color("condition:N", scale=_scale(CONDITION_COLOURS), legend=BELOW))
     corners = {"x": alt.datum(0), "y": alt.datum(0), "x2": alt.datum(1), "y2": alt.datum(1)}
-    return _panels(curves + chance.encode(**corners), PANEL - 28)
+    return _panels(curves + chance.encode(**corners), PANEL - 38)
 
 
 def histograms() -> Chart:
@@ -107,7 +107,7 @@ def scatter(colour: str, preview: str | None, method: str) -> Chart:
     frame = alt.Scale(domain=[-0.02, 1.02], nice=False)
     is_ood = "datum.set == 'OOD test'"
     return (
-        alt.Chart(NO_DATA, height=450)
+        alt.Chart(NO_DATA, height=440)
         .mark_point(filled=True, invalid=None, aria=False)
         .encode(
             alt.X("x:Q", title=f"{method} 1", axis=bare, scale=frame),

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.result import SCORERS, Result
+from oodleak_core.checks.result import SCORERS, Curves, Result
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.fingerprint import Rule
-from oodleak_core.scoring.metrics import roc_points, share_below
+from oodleak_core.scoring.metrics import share_below
 from oodleak_core.sets.bundle import Bundle
 from oodleak_core.sets.split import SET_NAMES
 from oodleak_core.views.maps import Map, shuffled_rows
@@ -20,18 +20,17 @@ DRAWN_ROWS = 2500
 SUSPECT = "suspect fit row"
 
 
-def roc_frame(results: Mapping[str, Result], chosen: str) -> pd.DataFrame:
-    """The curves of every result. Each panel's title gives the AUROC of the chosen one."""
-    parts = []
+def roc_frame(result: Result, chosen: str, others: Mapping[str, Curves]) -> pd.DataFrame:
+    """The curves of `result`, whose AUROCs title the panels, and those of other conditions."""
+    rows = []
     for order, (scorer, title) in enumerate(SCORERS.items()):
-        found = results[chosen].metrics[scorer]
+        found = result.metrics[scorer]
         panel = f"{title} {found.auroc:.2f} ({found.low:.2f}–{found.high:.2f})"
-        for name, result in results.items():
-            flagged, caught = roc_points(*result.sides(scorer))
-            about = {"panel": panel, "order": order, "condition": name, "chosen": name == chosen}
-            curve = {"flagged": flagged, "caught": caught, "step": np.arange(len(caught))}
-            parts.append(pd.DataFrame({**about, "auroc": result.metrics[scorer].auroc, **curve}))
-    return pd.concat(parts, ignore_index=True)
+        for name, curves in {**others, chosen: result.curves}.items():
+            curve = curves[scorer]
+            points = enumerate(zip(curve["flagged"], curve["caught"], strict=True))
+            rows += [(panel, order, name, name == chosen, curve["auroc"], step, *point) for step, point in points]
+    return pd.DataFrame(rows, columns=["panel", "order", "condition", "chosen", "auroc", "step", "flagged", "caught"])
 
 
 def histogram_frame(result: Result) -> pd.DataFrame:

@@ -66,6 +66,9 @@ def shuffled_rows(bundle: Bundle) -> np.ndarray:
 def placed(bundle: Bundle, project: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     rows = np.sort(shuffled_rows(bundle)[:MAPPED_ROWS])
     layout = project(np.asarray(bundle.features[rows], np.float32))
+    # A few far rows, such as blank texts, would squeeze the rest into a corner: pin them to the edge.
+    low, high = np.quantile(layout, [0.02, 0.98], axis=0)
+    layout = layout.clip(low - (high - low) / 5, high + (high - low) / 5)
     points = np.full((len(bundle.labels), 2), np.nan, np.float32)
     points[rows] = (layout - layout.min(0)) / np.ptp(layout, axis=0).clip(1e-12)
     return points

@@ -21,7 +21,7 @@ def report_body(result: Result) -> str:
     from vl_convert import vegalite_to_svg
 
     drawn = (
-        (charts.spec(charts.roc, False), frames.roc_frame({"this split": result}, "this split")),
+        (charts.spec(charts.roc, False), frames.roc_frame(result, "this split", {})),
         (charts.spec(charts.histograms), frames.histogram_frame(result)),
     )
     pictures = [vegalite_to_svg({**spec, "data": {"values": table.to_dict("records")}}) for spec, table in drawn]

@@ -53,10 +53,11 @@ def choose_condition() -> Condition:
 
 
 def choose_setting(bundle: Bundle, condition: Condition) -> Setting:
+    opening = [bundle.opening_class]
     if st.session_state.pop("bundle_changed", False):
-        st.session_state["class"] = [bundle.opening_class]
+        st.session_state["class"], opening = opening, []  # Streamlit warns of a default beside a set value
     with st.sidebar:
-        held_out = st.multiselect("Held-out classes", bundle.classes, [bundle.opening_class], key="class", **IN_URL)
+        held_out = st.multiselect("Held-out classes", bundle.classes, opening, key="class", **IN_URL)
         percent = st.slider(
             "Share of the class that leaks",
             0,

@@ -16,8 +16,8 @@ from oodleak_core.views import charts
 from oodleak_core.views.report import STYLE
 
 PAGE_STYLE = """
-[data-testid="stMainBlockContainer"] { padding: 2.2rem 2.5rem 4rem; max-width: 1500px; }
-[data-testid="stHeader"] { background: transparent; pointer-events: none; }
+[data-testid="stMainBlockContainer"] { padding: 1.4rem 3rem 4rem 2.5rem; max-width: 1500px; }
+[data-testid="stHeader"], [data-testid="stHeader"] div { background: transparent; pointer-events: none; }
 [data-testid="stHeader"] button { pointer-events: auto; }
 [data-testid="stSidebarHeader"] { height: 1.8rem; margin-bottom: 0; }
 #vg-tooltip-element img { width: 96px; }

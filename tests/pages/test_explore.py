@@ -13,7 +13,7 @@ from oodleak_core.views.text import metrics_table
 from tests.toys import write_bundle
 
 APP = ["oodleak", "app", "--no-browser", "--port="]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def test_brushing_hovering_and_repair(page, address, tmp_path):
     finished(page)
     box = page.locator("canvas.marks").first.bounding_box()
     demo = open_bundle("fashion-mnist")
-    x, y = np.median(np.load(demo.folder / "map.npy")[demo.labels == "Ankle boot"], axis=0)
+    x, y = np.median(np.load(demo.folder / "map.npy")[demo.labels == "Ankle boot"], axis=0).tolist()
     x, y = box["x"] + 25 + x * (box["width"] - 25), box["y"] + (1 - y) * (box["height"] - 90)
     page.mouse.move(x - 25, y - 25)
     for step in range(-25, 25, 2):
