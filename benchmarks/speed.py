@@ -26,7 +26,6 @@ from oodleak_core.scoring.neighbours import search
 from oodleak_core.sets import bundle
 from oodleak_core.sets.arrays import blocks
 from oodleak_core.sets.cache import forget_all
-from oodleak_core.views.terminal import showing_progress
 
 CLASSES, TRAIN_ROWS, TEST_ROWS, FACTORS = 10, 50_000, 10_000, 128
 
@@ -124,9 +123,8 @@ def scale(folder: Path) -> None:
     for n_rows in (128_000, 1_280_000):
         made_up(n_rows, 768, 1, np.lib.format.open_memmap(folder / "fit.npy", "w+", np.float32, (n_rows, 768)))
         tracemalloc.start()
-        with showing_progress():
-            fit = np.load(folder / "fit.npy", mmap_mode="r")
-            seconds, result = timed(audit, fit, test[labels != 0], test[labels == 0])
+        fit = np.load(folder / "fit.npy", mmap_mode="r")
+        seconds, result = timed(audit, fit, test[labels != 0], test[labels == 0])
         heap = tracemalloc.get_traced_memory()[1] / 1e9
         tracemalloc.stop()
         print(f"| {n_rows:,} | {seconds:.1f} s | {1000 * seconds / n_rows:.3f} s | {heap:.2f} GB | {result.verdict} |")

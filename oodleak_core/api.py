@@ -1,6 +1,7 @@
 """audit() and repair(), and the result that displays itself."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from oodleak_core.sets.arrays import MIN_ROWS, float_rows
 from oodleak_core.sets.errors import InputError
 from oodleak_core.sets.split import Split, make_split
 from oodleak_core.views import text
+from oodleak_core.views.terminal import showing_progress
 
 
 class Audit(Result):
@@ -54,16 +56,19 @@ def audit(
     trained_on: Iterable[Any] | None = None,
     seed: int = 0,
     rule: Rule = Rule(),
+    progress: bool = True,
 ) -> Audit:
     """Say whether an OOD benchmark leaks.
 
     Each set is a 2-D array, tensor or frame with one row an example. Labels are names or numbers,
     one a row. `trained_on` names the classes that the model was trained on. `rule` holds the
-    fingerprint's thresholds, which do not affect the verdict. Bad input raises InputError.
+    fingerprint's thresholds, which do not affect the verdict. A long audit shows its `progress`
+    on standard error. Bad input raises InputError.
     """
     sets = {"fit": fit, "id_test": id_test, "ood_test": ood_test, "id_val": id_val, "ood_val": ood_val}
     labels = {"fit_labels": fit_labels, "id_test_labels": id_test_labels, "ood_test_labels": ood_test_labels}
-    return audit_split(make_split({**sets, **labels, "trained_on": trained_on}), seed, rule)
+    with showing_progress() if progress else nullcontext():
+        return audit_split(make_split({**sets, **labels, "trained_on": trained_on}), seed, rule)
 
 
 def audit_split(split: Split, seed: int = 0, rule: Rule = Rule()) -> Audit:
@@ -79,7 +84,7 @@ def conclude(split: Split, fitted: Fitted, reader: np.ndarray, seed: int, rule: 
     metrics = {name: measure(values[:n_id], values[n_id:]) for name, values in scores.items()}
     counts = {name: len(rows) for name, rows in split.sets.items()}
     below_chance = [] if judgement.verdict == "leak" else explain_below_chance(split, fitted)
-    return Audit(judgement, scores, counts, split.classes("ood_test"), below_chance, metrics, rule)
+    return Audit(judgement, scores, counts, split.ood_classes, below_chance, metrics, rule)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ def explain_below_chance(split: Split, fitted: Fitted) -> list[BelowChance]:
     if id_labels is None and fit_labels is not None:
         id_labels = fit_labels[voters[:n_id, 0]]
     entries = []
-    for name, rows in (split.classes("ood_test") or {"the OOD set": np.arange(len(split.ood_test))}).items():
+    for name, rows in (split.ood_classes or {"the OOD set": np.arange(len(split.ood_test))}).items():
         areas = {key: auroc(scores[:n_id], scores[n_id + rows]) for key, scores in fitted.scores.items()}
         detector = min(areas, key=areas.__getitem__)
         if areas[detector] >= 0.5:

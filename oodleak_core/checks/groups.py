@@ -8,11 +8,10 @@ import pandas as pd
 
 from oodleak_core.checks.finding import FIT_SET_BUDGET
 from oodleak_core.sets.arrays import lengths, sketch
-from oodleak_core.sets.split import Split, class_key
+from oodleak_core.sets.split import FEWEST_CLASS_ROWS, Split, class_key
 
 CLASS_BUDGET = 0.5  # of the check's error budget, shared by the OOD classes
 CLUSTER_BUDGET = 0.1  # shared by the clusters that stand in for classes when there are no labels
-FEWEST_CLASS_ROWS = 3
 CLUSTER_ROWS, FEWEST_CLUSTERS, MOST_CLUSTERS = 30, 8, 24
 CLUSTER_PASSES = 10
 

@@ -20,7 +20,7 @@ from oodleak_core.sets.split import Split
 
 Verdict = Literal["leak", "no_leak_found", "inconclusive"]
 CHECKS = {
-    "fit_set": "Fit set",
+    "fit_set": "Fit-set leak",
     "class_twins": "Class twins",
     "duplicates": "Duplicates",
     "training_exposure": "Training exposure",
@@ -58,6 +58,9 @@ def judge(split: Split, fitted: Fitted, seed: int) -> Judgement:
     leaked = LeakedRows(**fit_set.evidence["leaked_rows"])
     if not len(known):
         return Judgement(checks, leaked, fit_set.rows)
+    if fit_set.status != "found":  # nothing has ranked these rows yet
+        scores = next(resemblance.scores([np.arange(len(split.ood_test))]))[0]
+        known = known[np.argsort(-scores[known])]
     # Labels and copies are certain. Rows picked by score are added only if those leave an excess unexplained.
     unexplained = fit_set.status == "found" and leaked.low > len(known)
     by_score = fit_set.rows if unexplained else fit_set.rows[np.isin(fit_set.rows, known)]

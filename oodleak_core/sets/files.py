@@ -2,6 +2,8 @@
 
 import math
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from oodleak_core.sets import tables
+from oodleak_core.sets import arrays, tables
 from oodleak_core.sets.errors import InputError, listing
 from oodleak_core.sets.split import SET_NAMES, Split, make_split
 
@@ -82,7 +84,7 @@ def _read_array(path: Path, name: str, stream: IO[bytes], size: int) -> np.ndarr
     read_header = (
         formats.read_array_header_1_0 if formats.read_magic(stream) == (1, 0) else formats.read_array_header_2_0
     )
-    shape, _, dtype = read_header(stream)
+    shape, fortran, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError(
             f"{name} in {path.name} is a pickled array, which is not safe to open. "
@@ -90,12 +92,18 @@ def _read_array(path: Path, name: str, stream: IO[bytes], size: int) -> np.ndarr
         )
     if math.prod(shape) * dtype.itemsize > size:
         raise ValueError(f"{name} is cut short")
+    if size > arrays.HEAP_BYTES:
+        with tempfile.TemporaryFile() as file:
+            shutil.copyfileobj(stream, file)
+            return np.memmap(file, dtype, "r", shape=shape, order="F" if fortran else "C")
     stream.seek(0)
     return formats.read_array(stream, allow_pickle=False)
 
 
 def _read_table(path: Path) -> dict[str, Any]:
     table = tables.read_table(path, "split", LABEL_COLUMNS)
+    if table.empty:
+        raise InputError(f"{path.name} has a header but no rows.")
     names = table["split"].fillna("").map(tables.column_key)
     if len(strangers := names[~names.isin(SET_NAMES)]):
         raise InputError(
@@ -104,18 +112,26 @@ def _read_table(path: Path) -> dict[str, Any]:
         )
     table = table.dropna(axis="columns", how="all")
     columns = [name for name in table if name not in ("split", *LABEL_COLUMNS) and not NOT_FEATURES.fullmatch(name)]
-    features = [_numbers(path, table[name]) for name in columns if not _is_row_number(table[name])]
+    features = [
+        _numbers(path, table[name]) for name in columns if not (_is_row_number(table[name]) or _is_words(table[name]))
+    ]
     if not features:
         raise InputError(f"{path.name} has no feature columns. It has: {listing(table.columns)}.")
-    arrays = {"": np.column_stack(features)}
+    parts = {"": np.column_stack(features)}
     if label := next((name for name in LABEL_COLUMNS if name in table), None):
-        arrays["_labels"] = table[label].astype("string").fillna("").to_numpy(dtype=str)
-    return {name + end: array[names == name] for name in names.unique() for end, array in arrays.items()}
+        parts["_labels"] = table[label].astype("string").fillna("").to_numpy(dtype=str)
+    return {name + end: array[names == name] for name in names.unique() for end, array in parts.items()}
 
 
 def _is_row_number(column: pd.Series) -> bool:
     """A running count says which set a row is in, so it must not pass for a feature."""
     return column.dtype.kind in "iuf" and len(column) > 2 and bool((np.diff(column) == 1).all())
+
+
+def _is_words(column: pd.Series) -> bool:
+    """A column of remarks: every cell begins with a letter."""
+    cells = column.dropna()
+    return isinstance(cells.iloc[0], str) and bool(cells.astype("string").str.strip().str[0].str.isalpha().all())
 
 
 def _numbers(path: Path, column: pd.Series) -> np.ndarray:

@@ -55,7 +55,7 @@ def save_previews(bundle: Bundle, source: sources.Source, file: Path) -> int:
 def read_previews(bundle: Bundle) -> pd.DataFrame:
     """One row a bundle row, with an `image` column of data URLs, a `text` column, or neither."""
     file = previews_file(bundle)
-    previews = pd.read_parquet(file) if file else pd.DataFrame(index=bundle.rows.index)
+    previews = pd.read_parquet(file).filter(["image", "text"]) if file else pd.DataFrame(index=bundle.rows.index)
     if "image" in previews:
         previews["image"] = [
             "data:image/webp;base64," + base64.b64encode(image).decode() if image else None

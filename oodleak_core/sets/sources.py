@@ -93,7 +93,8 @@ def _rgb(file: Path | io.BytesIO) -> Image.Image:
 def _image_folder(folder: Path, files: list[Path]) -> Source:
     steps = [file.relative_to(folder).parts for file in files]
     tops = pd.Series([step[0] for step in steps])
-    depth = int(tops.map(tables.column_key).isin(["train", *TEST_NAMES]).any())
+    keys = tops.map(tables.column_key)
+    depth = int(keys.isin(["train", *TEST_NAMES]).all() or (_parts(tops) != "").any())
     labels = [step[depth] if len(step) > depth + 1 else None for step in steps]
     rows = pd.DataFrame({"name": ["/".join(step) for step in steps], "label": labels, "part": _parts(tops)})
     return Source(rows, lambda row: _rgb(files[row]), is_text=False, stamp=_stamp(files))

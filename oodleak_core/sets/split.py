@@ -1,6 +1,7 @@
 """A split: the sets of one benchmark, with whatever labels and provenance are known."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +22,7 @@ SET_NAMES = {
     "ood_val": "OOD validation",
 }
 UNLABELLED = ""
+FEWEST_CLASS_ROWS = 3  # a smaller OOD class gets no results of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,10 @@ class Split:
     def classes(self, name: str) -> dict[str, np.ndarray]:
         """The rows of each class of one set. Empty when the set has no labels."""
         return self._classes.get(name, {})
+
+    @property
+    def ood_classes(self) -> dict[str, np.ndarray]:
+        return {name: rows for name, rows in self.classes("ood_test").items() if len(rows) >= FEWEST_CLASS_ROWS}
 
     @cached_property
     def _classes(self) -> dict[str, dict[str, np.ndarray]]:
@@ -96,6 +102,6 @@ def _words(name: str, labels: Any) -> np.ndarray:
 
     def word(value: Any) -> str:
         text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        return re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
+        return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFKC", text).strip())
 
     return np.array([*map(word, values), UNLABELLED])[codes]  # a missing label's code is -1

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 from rich.progress import Progress, TaskID
@@ -19,13 +19,15 @@ def showing_progress() -> Iterator[None]:
     console = Console(stderr=True)
     bars = Progress(console=console, transient=True, redirect_stdout=False)
     tasks: dict[str, TaskID] = {}
-    due = time.monotonic() + QUIET_SECONDS
+    due = time.monotonic() + (QUIET_SECONDS if console.is_terminal else LOG_SECONDS)
 
     def show(task: str, done: int, total: int) -> None:
         nonlocal due
         if time.monotonic() < due or total == 1:
             return
         if console.is_terminal:
+            if not tasks:
+                cleanup.enter_context(bars)
             if task not in tasks:
                 tasks[task] = bars.add_task(task)
             bars.update(tasks[task], completed=done, total=total, visible=done < total)
@@ -33,5 +35,5 @@ def showing_progress() -> Iterator[None]:
             due = time.monotonic() + LOG_SECONDS
             print(f"{task}: {done / total:.0%}", file=sys.stderr, flush=True)
 
-    with bars if console.is_terminal else nullcontext(), reporting(show):
+    with ExitStack() as cleanup, reporting(show):
         yield

@@ -23,7 +23,7 @@ def assert_clean(file):
     [
         CSV,
         TABLE.to_csv(),
-        TABLE.assign(n=range(18), path="x.png", sample_id=VALUES[:, 0]).to_csv(index=False),
+        TABLE.assign(n=range(18), path="x.png", remarks="été 2", sample_id=VALUES[:, 0]).to_csv(index=False),
         TABLE.to_csv(index=False, sep=";", decimal=","),
         TABLE.to_csv(index=False, sep="\t"),
         "\ufeff" + CSV.replace("\n", "\r\n"),
@@ -59,6 +59,14 @@ def test_a_bad_table_names_its_cause(tmp_path, data, message):
     (file := tmp_path / "split.csv").write_bytes(data)
     with pytest.raises(InputError, match=message):
         read_split(file)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_large_arrays_are_unpacked_to_disk(tmp_path, monkeypatch, save):
+    monkeypatch.setattr("oodleak_core.sets.arrays.HEAP_BYTES", 10)
+    sets = {"fit": VALUES[:6], "ID_Test": np.asfortranarray(VALUES[6:12]), "ood_test": VALUES[12:]}
+    save(tmp_path / "split.npz", **sets, fit_labels=["NA", "007"] * 3)
+    assert_clean(tmp_path / "split.npz")
 
 
 def test_pickles_and_broken_archives_are_refused(tmp_path):
