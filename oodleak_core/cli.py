@@ -265,6 +265,8 @@ def _say(message: str, err: bool = False) -> None:
 
 
 def main() -> None:
+    # numpy and scipy each bring an OpenBLAS, whose idle threads would spin on the cores that the other needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     try:
         cli()
     except Exception as error:  # Python would exit 1, which here means a leak

@@ -53,9 +53,9 @@ def choose_condition() -> Condition:
 
 
 def choose_setting(bundle: Bundle, condition: Condition) -> Setting:
-    opening = [bundle.opening_class]
+    opening: list[str] | None = [bundle.opening_class]
     if st.session_state.pop("bundle_changed", False):
-        st.session_state["class"], opening = opening, []  # Streamlit warns of a default beside a set value
+        st.session_state["class"], opening = opening, None  # Streamlit warns of a default beside a set value
     with st.sidebar:
         held_out = st.multiselect("Held-out classes", bundle.classes, opening, key="class", **IN_URL)
         percent = st.slider(
