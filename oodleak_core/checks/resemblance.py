@@ -16,6 +16,7 @@ from oodleak_core.sets.split import Split
 
 SHRINKAGE = 0.1  # chosen on the tuning sets; results barely move between 0.03 and 0.2
 SMALL_GROUP, COMPANION_COSINE, MOST_COMPANIONS = 300, 0.45, 0.25  # the last is a share of the group
+STAND_OUT = 0.5  # a companion's cosine distance, as a share of the group's median
 GROUPS_AT_ONCE = 32
 RANKER_ROWS = 600  # on each side
 
@@ -81,6 +82,8 @@ def _left_out(white: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", white, white.sum(0) - white) / (count - 1)
     products = white @ white.T
     cosines = products / np.outer(*[lengths(white)] * 2)
+    # In a tight class all rows are close, so a companion must also stand out from the usual pair.
+    limit = max(COMPANION_COSINE, 1 - STAND_OUT * (1 - np.median(cosines)))
     np.fill_diagonal(cosines, np.inf)
     places = np.argsort(np.argsort(-cosines))
-    return np.mean(products, axis=1, where=(cosines < COMPANION_COSINE) | (places > count * MOST_COMPANIONS))
+    return np.mean(products, axis=1, where=(cosines < limit) | (places > count * MOST_COMPANIONS))

@@ -170,7 +170,7 @@ def _share_axis() -> alt.X:
 
 
 def dose_auroc() -> Chart:
-    base = alt.Chart(NO_DATA, height=280)
+    base = alt.Chart(NO_DATA, height=340)
     lines = base.mark_line(point=True).encode(
         _share_axis(),
         alt.Y("auroc:Q", title="AUROC", scale=UNIT),
@@ -191,7 +191,7 @@ def dose_auroc() -> Chart:
 
 
 def dose_estimate() -> Chart:
-    base = alt.Chart(NO_DATA, height=280).transform_filter("datum.scorer == 'kNN'").encode(_share_axis())
+    base = alt.Chart(NO_DATA, height=340).transform_filter("datum.scorer == 'kNN'").encode(_share_axis())
     colours = {"estimate": SET_COLOURS[SUSPECT], "truth": GUIDE}
     band = base.mark_area(opacity=0.15, color=colours["estimate"]).encode(
         alt.Y("low:Q", title="Leaked rows"), y2="high:Q"
