@@ -32,6 +32,6 @@ class ClassLists:
         # Past the end of either list there may be nearer rows than the other one knows, unless none of them is kept.
         own_reach, other_reach = self.distances[:, :, -1].T
         own_reach = np.where(np.isin(self.test_codes, self.train_codes[keep]), own_reach, np.inf)
-        rows, distances = (values.reshape(len(values), -1) for values in (self.rows, self.distances))
+        rows, distances = self.rows.reshape(-1, 2 * DEPTH), self.distances.reshape(-1, 2 * DEPTH)
         known = keep[rows] & (distances <= np.minimum(own_reach, other_reach)[:, None])
         return Neighbours((np.cumsum(keep) - 1)[rows], np.where(known, distances, np.inf)).sorted()
