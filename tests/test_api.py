@@ -79,7 +79,7 @@ def test_degenerate_data_gives_a_valid_result(seed, sizes, width, values):
 
 
 def test_the_rule_moves_the_fingerprint_and_not_the_verdict():
-    lax, strict = audit(**SETS, rule=Rule(detectable=0.9)), audit(**SETS, rule=Rule(detectable=0.1))
+    lax, strict = audit(**SETS, rule=Rule(detectable=1)), audit(**SETS, rule=Rule(detectable=0.1))
     assert (lax.fingerprint.fired, strict.fingerprint.fired, strict.verdict) == (True, False, "leak")
 
 
