@@ -46,7 +46,8 @@ class Explorer:
     def split(self, setting: Setting) -> Split:
         setting = self._canonical(setting)
         train, test = self._features(setting.features, setting.untrained)
-        return self._split(setting, float_rows(train, self._kept(setting)), test)
+        rows = self.rows(setting)
+        return self._split(setting, rows, float_rows(train, self._kept(setting, rows)), test)
 
     def rows(self, setting: Setting) -> dict[str, np.ndarray]:
         """The bundle's row numbers for each set of the split, in the split's order."""
@@ -173,11 +174,12 @@ class Explorer:
 
     @remembered
     def _audit(self, setting: Setting) -> Audit:
-        rows, keep, space = self.rows(setting), self._kept(setting), (setting.features, setting.untrained)
+        rows, space = self.rows(setting), (setting.features, setting.untrained)
+        keep = self._kept(setting, rows)
         pool = self._pool(*space)
         fitted = self._fitted_on_all(*space) if keep.all() else pool.fit(self.seed, keep)
         order = np.r_[rows["id_test"], rows["ood_test"]] - self.bundle.n_train
-        split = self._split(setting, fitted.fit, pool.test)
+        split = self._split(setting, rows, fitted.fit, pool.test)
         return conclude(split, fitted.for_tests(order), self._reader(*space, setting.held_out), self.seed)
 
     @remembered
@@ -194,17 +196,15 @@ class Explorer:
             "curves": result.curves,
         }
 
-    def _kept(self, setting: Setting) -> np.ndarray:
+    def _kept(self, setting: Setting, rows: dict[str, np.ndarray]) -> np.ndarray:
         """Which of the train rows of `_features` are in the fit set."""
-        rows = self.rows(setting)
         if small := [SET_NAMES[name] for name, members in rows.items() if len(members) < MIN_ROWS]:
             raise InputError(f"Holding out {listing(setting.held_out)} leaves under {MIN_ROWS} {small[0]} rows.")
         keep = np.zeros(self.bundle.n_train, bool)
         keep[rows["fit"]] = True
         return keep[~np.isin(self.train_labels, setting.untrained)]
 
-    def _split(self, setting: Setting, fit: np.ndarray, test: np.ndarray) -> Split:
-        rows = self.rows(setting)
+    def _split(self, setting: Setting, rows: dict[str, np.ndarray], fit: np.ndarray, test: np.ndarray) -> Split:
         sets = {
             "fit": fit,
             **{name: test[rows[name] - self.bundle.n_train] for name in ("id_test", "ood_test")},

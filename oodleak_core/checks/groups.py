@@ -57,11 +57,11 @@ def strata(split: Split, fit_rows: np.ndarray, id_rows: np.ndarray, seed: int) -
 
 
 def _clusters(rows: np.ndarray, seed: int) -> list[np.ndarray]:
-    from sklearn.cluster import KMeans
-
     count = min(len(rows) // CLUSTER_ROWS, MOST_CLUSTERS)
     if count < FEWEST_CLUSTERS:
         return []
+    from sklearn.cluster import KMeans  # here, so that small audits do not pay for the import
+
     directions = sketch(rows)
     directions /= lengths(directions)[:, None]
     found = KMeans(count, max_iter=CLUSTER_PASSES, random_state=seed).fit_predict(directions)

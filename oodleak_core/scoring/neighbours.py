@@ -1,4 +1,4 @@
-"""Nearest neighbours of L2-normalised rows. One search feeds kNN, duplicates and the gallery.
+"""Nearest neighbours of L2-normalised rows. One search feeds kNN and the duplicate check.
 
 Sun et al., "Out-of-distribution detection with deep nearest neighbors", ICML 2022.
 """
