@@ -6,6 +6,7 @@ import pandas as pd
 from oodleak_core.sets import bundle
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox"])
+HOSTILE = "<b>x</b> *y* =1+1"
 
 
 class World:
@@ -26,6 +27,14 @@ class World:
         counts = {"fit": [leaked] + [train] * others, "id_test": [0] + [test] * others, "ood_test": [test]}
         drawn = {name: self.draw(sizes) for name, sizes in counts.items()}
         return {name: d[0] for name, d in drawn.items()}, {f"{name}_labels": d[1] for name, d in drawn.items()}
+
+
+def two_ood_sets():
+    """Class 0 leaks, as the first 150 fit rows, and class 6 does not."""
+    world = World(classes=7)
+    (fit, fit_labels), (id_test, id_labels) = world.draw([150] + [200] * 5), world.draw([0] + [80] * 5)
+    ood = {"leaky": world.draw([80])[0], "clean": world.draw([0] * 6 + [80])[0]}
+    return {"fit": fit, "id_test": id_test, "ood_test": ood}, {"fit": fit_labels, "id_test": id_labels}
 
 
 def named(labels):

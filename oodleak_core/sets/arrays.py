@@ -52,7 +52,7 @@ def as_array(values: Any) -> np.ndarray:
     return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
 
 
-def check_features(sets: dict[str, Any]) -> dict[str, np.ndarray]:
+def check_features(sets: dict[str, Any], rescale: bool = True) -> dict[str, np.ndarray]:
     """Return the named sets as finite float32 matrices of one width, or say what is wrong."""
     arrays = {name: _matrix(name, values) for name, values in sets.items()}
     widths = {name: array.shape[1] for name, array in arrays.items()}
@@ -61,7 +61,7 @@ def check_features(sets: dict[str, Any]) -> dict[str, np.ndarray]:
         raise InputError(f"The sets need the same features, one row an example: {counts}.")
     largest = max(_largest(name, array) for name, array in arrays.items())
     # Squares must fit in float32. A power of two changes no digit, and no detector depends on scale.
-    scale = 1 if largest == 0 or 1e-3 < largest < 1e6 else 2.0 ** -math.frexp(largest)[1]
+    scale = 1 if not rescale or largest == 0 or 1e-3 < largest < 1e6 else 2.0 ** -math.frexp(largest)[1]
     return {name: float_rows(array, scale=scale) for name, array in arrays.items()}
 
 

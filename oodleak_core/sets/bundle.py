@@ -12,11 +12,27 @@ import pandas as pd
 import xxhash
 
 from oodleak_core.sets.arrays import blocks
+from oodleak_core.sets.conditions import Features
 from oodleak_core.sets.errors import InputError, listing
+from oodleak_core.sets.saving import replacing, save
 
 FORMAT_VERSION = 1
 MANIFEST, FEATURES, ROWS = "manifest.json", "features.npy", "rows.parquet"
 PREVIEWS, MAP, SWEEP = "previews.parquet", "map.npy", "sweep.json"
+SPLIT = "split.npz"
+ROW_COLUMNS = ["part", "label", "name", "digest"]
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """The bundle's rows under a fine-tuned model, and that model's last layer."""
+
+    features: np.ndarray
+    layer: np.ndarray  # a row a class that it trained on, in order: the weights, then the bias
+
+
+def variant_files(number: int) -> tuple[str, str]:
+    return f"tuned-{number}.npy", f"tuned-{number}-layer.npy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +46,7 @@ class Bundle:
     labels: np.ndarray
     classes: tuple[str, ...]
     n_train: int
+    variants: dict[tuple[str, ...], Variant]  # by the classes that were left out of training
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -47,8 +64,11 @@ class Bundle:
     def content_key(self) -> str:
         """Changes when the features, the labels or what the model trained on do."""
         content = xxhash.xxh3_128(repr((self.features.shape, self.n_train, self.provenance.get("trained_on"))).encode())
-        for block in blocks(self.features):
-            content.update(np.ascontiguousarray(self.features[block]).data)
+        for left_out in self.variants:
+            content.update(repr(left_out).encode())
+        for features in (self.features, *(variant.features for variant in self.variants.values())):
+            for block in blocks(features):
+                content.update(np.ascontiguousarray(features[block]).data)
         content.update(self.labels.tobytes())
         return content.hexdigest()
 
@@ -56,15 +76,33 @@ class Bundle:
     def opening_class(self) -> str:
         return str(self.manifest.get("opening_class", self.classes[0]))
 
+    @property
+    def opening_features(self) -> Features:
+        return "fine-tuned" if self.manifest.get("opening_features") == "fine-tuned" and self.variants else "head"
+
+    def accuracy(self, left_out: tuple[str, ...], variant: Variant) -> float:
+        """A fine-tuned model's, on the test rows of the classes that it trained on."""
+        classes = np.setdiff1d(self.labels[: self.n_train], left_out)
+        return accuracy(variant.features[self.n_train :], self.labels[self.n_train :], variant.layer, classes)
+
     def find_classes(self, names: Iterable[str]) -> tuple[str, ...]:
-        """Return the bundle's own spelling of each class, in the bundle's order."""
-        loosely = {name.casefold(): name for name in self.classes}
-        found = set()
-        for name in names:
-            if name not in self.classes and name.strip().casefold() not in loosely:
-                raise InputError(f"'{name}' is not a class of this bundle. It has: {listing(self.classes, 30)}.")
-            found.add(name if name in self.classes else loosely[name.strip().casefold()])
-        return tuple(name for name in self.classes if name in found)
+        return find_classes(names, self.classes)
+
+
+def accuracy(features: np.ndarray, labels: np.ndarray, layer: np.ndarray, classes: np.ndarray) -> float:
+    predicted = classes[(features @ layer[:, :-1].T + layer[:, -1]).argmax(1)]
+    return float((predicted == labels)[np.isin(labels, classes)].mean())
+
+
+def find_classes(names: Iterable[str], classes: tuple[str, ...]) -> tuple[str, ...]:
+    """Return each name as `classes` spells it, in their order."""
+    loosely = {name.casefold(): name for name in classes}
+    found = set()
+    for name in names:
+        if name not in classes and name.strip().casefold() not in loosely:
+            raise InputError(f"'{name}' is not a class of this data set. It has: {listing(classes, 30)}.")
+        found.add(name if name in classes else loosely[name.strip().casefold()])
+    return tuple(name for name in classes if name in found)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -84,19 +122,42 @@ def read_bundle(folder: Path) -> Bundle:
     manifest = read_manifest(folder)
     try:
         features = np.load(folder / FEATURES, mmap_mode="r", allow_pickle=False)
-        rows = pd.read_parquet(folder / ROWS, columns=["part", "label", "name", "digest"])
-    except (OSError, ValueError, EOFError) as error:
+        rows = pd.read_parquet(folder / ROWS, columns=ROW_COLUMNS)
+        variants = {
+            tuple(left_out): Variant(*(np.load(folder / file, "r", False) for file in variant_files(number)))
+            for number, left_out in enumerate(manifest.get("fine_tuned_without", []))
+        }
+    except (OSError, ValueError, EOFError, TypeError) as error:
         raise InputError(f"The bundle {folder} is damaged: {error}") from None
     n_train = int((rows["part"] == "train").sum())
-    if features.ndim != 2 or len(features) != len(rows):
-        raise InputError(f"The bundle {folder} has {len(rows)} rows but features of shape {features.shape}.")
+    for array in (features, *(variant.features for variant in variants.values())):
+        if array.ndim != 2 or len(array) != len(rows):
+            raise InputError(f"The bundle {folder} has {len(rows)} rows but features of shape {array.shape}.")
     if not 0 < n_train < len(rows) or (rows["part"].iloc[n_train:] != "test").any():
         raise InputError(f"The bundle {folder} must list its train rows, then its test rows.")
     labels = rows["label"].to_numpy(dtype=str)
-    return Bundle(folder, manifest, features, rows, labels, tuple(np.unique(labels).tolist()), n_train)
+    return Bundle(folder, manifest, features, rows, labels, tuple(np.unique(labels).tolist()), n_train, variants)
 
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
     """Write the manifest, which makes the folder a bundle: do it after the features and rows."""
     text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=2, ensure_ascii=False)
-    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+    save(folder / MANIFEST, text + "\n")
+
+
+def write_features(file: Path, parts: list[np.ndarray], dtype: type) -> None:
+    """Write the rows of `parts` as one .npy, a block at a time."""
+    shape = (sum(map(len, parts)), parts[0].shape[1])
+    with replacing(file) as draft, draft.open("wb") as stream, np.errstate(over="ignore"):
+        np.lib.format.write_array_header_1_0(
+            stream, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        )
+        for values in (part[block].astype(dtype) for part in parts for block in blocks(part)):
+            if not np.isfinite(values).all():
+                raise InputError("The model's features overflow. Use --full-precision, and drop --half.")
+            stream.write(values.tobytes())
+
+
+def write_rows(file: Path, rows: pd.DataFrame) -> None:
+    with replacing(file) as draft:
+        rows[ROW_COLUMNS].to_parquet(draft, index=False, compression="zstd")

@@ -1,7 +1,8 @@
 """One thread-safe cache for the process, bounded in bytes."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import cachetools
@@ -11,6 +12,7 @@ from oodleak_core.sets.arrays import HEAP_BYTES
 
 CACHE_BYTES = 2 * HEAP_BYTES
 ENTRY_BYTES = 10_000  # what an entry costs beyond its arrays
+Value = TypeVar("Value")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -26,13 +28,20 @@ _cache: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(CACHE_BYTES, lambda 
 _changed = threading.Condition()
 
 
+@cachetools.cached(_cache, lambda key, compute: key, condition=_changed)
+def remember(key: Hashable, compute: Callable[[], Value]) -> Value:
+    """What `compute` gives, kept under `key`. Threads share one computation."""
+    return compute()
+
+
 def remembered(method: Method) -> Method:
-    """Cache a method by its owner's `content_key` and its arguments. Threads share one computation."""
+    """Cache a method by its owner's `content_key` and its arguments."""
 
-    def key(owner: Any, *arguments: Any) -> tuple[Any, ...]:
-        return owner.content_key, method.__qualname__, *arguments
+    @wraps(method)
+    def cached(owner: Any, *arguments: Any) -> Any:
+        return remember((owner.content_key, method.__qualname__, *arguments), lambda: method(owner, *arguments))
 
-    return cast(Method, cachetools.cached(_cache, key, condition=_changed)(method))
+    return cast(Method, cached)
 
 
 def forget_all() -> None:

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from oodleak_core.sets.errors import InputError, listing
 
 Condition = Literal["leaked", "fit-excluded", "retrained"]
-Features = Literal["head", "frozen"]
+Features = Literal["head", "frozen", "fine-tuned"]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 FEATURES: tuple[Features, ...] = get_args(Features)
 
@@ -16,7 +16,8 @@ class Setting:
     """Which split of a bundle to audit. In every condition the held-out classes leave the ID test set.
 
     `share` is how much of those classes the leaked condition leaves in the fit set. `features` is
-    what the detectors score: a trained head's hidden layer, or the backbone's frozen output.
+    what the detectors score: a trained head's hidden layer, the backbone's frozen output, or that of
+    a fine-tuned backbone that the bundle holds.
     """
 
     held_out: tuple[str, ...]
@@ -38,8 +39,15 @@ class Setting:
 
     @property
     def untrained(self) -> tuple[str, ...]:
-        """The classes that the head does not train on."""
-        return self.held_out if self.condition == "retrained" and self.features == "head" else ()
+        """The classes that the head or the backbone does not train on."""
+        return self.held_out if self.condition == "retrained" and self.features != "frozen" else ()
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The options that choose this setting on the command line."""
+        share = ("--share", f"{self.share:g}") if self.condition == "leaked" and self.share != 1 else ()
+        held_out = (word for name in self.held_out for word in ("--hold-out", name))
+        return (*held_out, "--condition", self.condition, *share, "--features", self.features)
 
     def describe(self, model: str) -> str:
         """Say what was trained, what stayed frozen and what the fit set holds."""
@@ -55,6 +63,9 @@ class Setting:
             "fit-excluded": " This is not leave-class-out.",
             "retrained": " The backbone's pretraining may still have covered it.",
         }
+        if self.features == "fine-tuned":
+            tuned = f"without {names}" if self.untrained else f"on every class, {names} too"
+            return f"Detectors score the features of {model}, fine-tuned {tuned}. {fit}{caveat[self.condition]}"
         return (
             f"Detectors score the hidden layer of a small head, {trained}; {model} stayed frozen. "
             f"{fit}{caveat[self.condition]}"

@@ -1,158 +1,163 @@
-"""A split in one file: an .npz of named arrays, or a table with a `split` column."""
+"""A split from the user's files, and a split back into one."""
 
-import math
-import re
-import shutil
-import tempfile
+import hashlib
+import os
 import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
-from oodleak_core.sets import arrays, tables
+from oodleak_core.sets import matching
+from oodleak_core.sets.arrays import as_array
+from oodleak_core.sets.bundle import Bundle
+from oodleak_core.sets.datasets import bundle_of
 from oodleak_core.sets.errors import InputError, listing
-from oodleak_core.sets.split import SET_NAMES, Split, make_split
+from oodleak_core.sets.joining import join
+from oodleak_core.sets.matching import Found, Roles
+from oodleak_core.sets.pieces import SUFFIXES, Piece, read_pieces
+from oodleak_core.sets.places import IMAGE_SUFFIXES, visible_files
+from oodleak_core.sets.progress import track
+from oodleak_core.sets.split import SET_NAMES, Origin, Split, as_words, make_split
 
-MAX_FILE_BYTES = 16 * 2**30  # unpacked; larger sets go to audit() as memory maps
-LABEL_COLUMNS = ("label", "labels", "class", "class_name", "target")  # the first one present is used
-NOT_FEATURES = re.compile(r"unnamed:_\d+|(.+_)?(id|idx|index|name|path)|(file|image|row)(name|path)?|text|url|")
-
-
-def read_split(path: str | Path) -> Split:
-    return make_split(read_parts(Path(path)))
-
-
-def read_parts(path: Path) -> dict[str, Any]:
-    """Every array in the file as it was saved, under the names that an .npz uses."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file.")
-    if path.suffix.lower() == ".npz":
-        return _read_npz(path)
-    if path.suffix.lower() not in tables.SUFFIXES:
-        raise InputError(f"{path.name} is not an .npz or a table ({listing(tables.SUFFIXES)}). Save it as one.")
-    _check_size(path, path.stat().st_size)
-    return _read_table(path)
+MAX_FILES = 500
+EMBED_FIRST = "Images and texts need embedding first: oodleak embed SOURCE --model NAME --out FOLDER."
 
 
-def parts_of(split: Split) -> dict[str, Any]:
-    parts = {**split.sets, **{f"{name}_labels": labels for name, labels in split.labels.items()}}
-    return parts | ({"trained_on": np.array(split.trained_on)} if split.trained_on else {})
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """What some files hold, before anyone has said which set is which."""
+
+    sets: list[Found]
+    loose: list[Piece]
+    hashes: dict[str, str]  # SHA-256, by file name
+    arguments: tuple[str, ...]  # the paths as a command would give them, from the folder that holds them
+
+    def roles(self, chosen: Mapping[str, str] | None = None) -> Roles:
+        if wrong := set((chosen or {}).values()) - set(matching.OPTIONS):
+            raise InputError(f"A set's role is one of {listing(matching.OPTIONS)}, not {listing(wrong)}.")
+        return matching.assign_roles(self.sets, chosen or {})
+
+    def as_data_set(self, roles: Roles) -> Roles | None:
+        """The roles under which these files are one labelled data set with no OOD set, if they are."""
+        roles = dict.fromkeys(roles, "fit") if len(roles) == 1 else roles
+        kept = [found for found in self.sets if roles[found.name] in ("fit", "id_test")]
+        labelled = all(any(piece.field == "labels" for piece in found.beside) for found in kept)
+        plain = "fit" in roles.values() and not {None, "ood_test"} & set(roles.values())
+        return roles if labelled and plain else None
+
+    def split(self, chosen: Mapping[str, str] | None = None, trained_on: Iterable[Any] | None = None) -> Split:
+        roles = self.roles(chosen)
+        if question := matching.question(self.sets, roles):
+            hint = " Or hold a class out of this labelled data set, with --hold-out CLASS."
+            raise InputError(question + hint * bool(self.as_data_set(roles)))
+        joined, classes = join(self.sets, self.loose, roles), [str(name) for name in trained_on or ()]
+        split = make_split(joined.parts | ({"trained_on": classes} if classes else {}), joined.origins)
+        options = [(matching.OPTIONS[role], Path(name).name) for name, role in (chosen or {}).items()]
+        options += [("--trained-on", name) for name in classes]
+        about = "; ".join(f"{SET_NAMES[role]} set: {origin}" for role, origin in joined.origins.items())
+        arguments = (*self.arguments, *(word for option in options for word in option))
+        hashes = {f"{name} (SHA-256)": digest for name, digest in self.hashes.items()}
+        return replace(split, origin=Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, tuple(joined.notes)))
+
+    def save_data_set(self, roles: Roles, folder: Path, trained_on: Iterable[str] | None = None) -> Bundle:
+        joined = join(self.sets, self.loose, roles)
+        classes = trained_on or joined.parts.get("trained_on", ())
+        provenance = {"source": listing(self.hashes), "trained_on": as_words("trained_on", classes).tolist() or None}
+        return bundle_of(joined.parts, joined.origins, folder, {**provenance, "arguments": self.arguments})
+
+    def table(self, roles: Roles) -> pd.DataFrame:
+        """What was understood, one row a set."""
+        names = {**SET_NAMES, matching.IGNORED: "not used", None: "the data set" if self.as_data_set(roles) else "?"}
+        return pd.DataFrame(
+            {
+                "set": found.name,
+                "is": names[roles[found.name]],
+                "from": found.features.origin,
+                "shape": " × ".join(f"{size:,}" for size in found.features.values.shape),
+                "with": ", ".join(dict.fromkeys(piece.field for piece in found.beside if piece.field != "other")),
+            }
+            for found in self.sets
+        ).set_index("set")
+
+
+def read_split(
+    *paths: str | Path, roles: Mapping[str, str] | None = None, trained_on: Iterable[Any] | None = None
+) -> Split:
+    """Read a split from files or folders. `roles` says what a set is, as in {"svhn": "ood_test"}."""
+    return read_files(paths).split(roles, trained_on)
+
+
+def read_class_list(path: Path) -> list[str]:
+    """One class a line."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it again as that.") from None
+    if not (names := [line.strip() for line in lines if line.strip()]):
+        raise InputError(f"{path.name} names no class. Give one a line.")
+    return names
+
+
+def read_files(paths: Iterable[str | Path]) -> Contents:
+    given = [Path(path).expanduser() for path in paths]
+    files = _files(given)
+    with ThreadPoolExecutor(1) as hasher:
+        pieces, hashes = [], {}
+        for name in track(list(files), "Reading files"):
+            pieces += read_pieces(files[name], name)
+            hashes[name] = hasher.submit(_sha256, files[name])
+        sets, loose = matching.group(pieces)
+    if not sets:
+        seen = listing(dict.fromkeys(name for piece in pieces for name in (piece.key, *piece.unused) if name))
+        raise InputError(f"There are no features in {listing(files)}{f', only {seen}' * bool(seen)}. {EMBED_FIRST}")
+    arguments = (given[0].resolve().name,) if len(given) == 1 else tuple(files)
+    return Contents(sets, loose, {name: digest.result() for name, digest in hashes.items()}, arguments)
+
+
+def _files(paths: list[Path]) -> dict[str, Path]:
+    """Each file by a name that holds the folders which tell it from the others, and none above those."""
+    files = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} is not a file or a folder.")
+        inside = visible_files(path) if path.is_dir() else [path]
+        readable = [file for file in inside if path.is_file() or file.suffix.lower() in SUFFIXES]
+        readable = [file for file in readable if path.is_file() or file.stem.casefold() not in ("readme", "license")]
+        if any(file.suffix.lower() in IMAGE_SUFFIXES for file in (readable or inside)):
+            raise InputError(f"{path.name} holds images, not features. {EMBED_FIRST}")
+        if not readable:
+            raise InputError(f"{path} holds no file that oodleak reads: {listing(SUFFIXES)}.")
+        files += [Path(os.path.abspath(file)) for file in readable]  # noqa: PTH100 (a link keeps its own name)
+    if not 0 < len(files) <= MAX_FILES:
+        raise InputError(f"A split takes from 1 to {MAX_FILES} files, not {len(files):,}.")
+    names = [file.name for file in dict.fromkeys(files)]
+    if len(set(names)) == len(names) and all(path.is_file() for path in paths):
+        return {file.name: file for file in files}
+    top = os.path.commonpath([file.parent for file in files])
+    return {file.relative_to(top).as_posix(): file for file in files}
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def without_rows(parts: Mapping[str, Any], removed: np.ndarray) -> dict[str, np.ndarray]:
+    """`parts`, less the removed rows of `fit` and of every `fit_…` array beside it."""
+    kept = {name: as_array(values) for name, values in parts.items()}
+    for name, values in kept.items():
+        if name.split("_")[0] == "fit" and values.shape[:1] == (len(parts["fit"]),):
+            kept[name] = np.delete(values, removed, 0)
+    return kept
 
 
 def write_without(parts: Mapping[str, Any], removed: np.ndarray, file: IO[bytes]) -> None:
-    """Write `parts` as an .npz, less the removed rows of `fit` and of every `fit_…` array beside it."""
-    n_fit = len(parts["fit"])
-    kept = {
-        name: np.delete(values, removed, 0) if name.split("_")[0] == "fit" and values.shape[:1] == (n_fit,) else values
-        for name, values in parts.items()
-    }
-    np.savez(file, **kept)
-
-
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(
-            f"{path.name} holds {size / 2**30:.0f} GB, and the limit for one file is {MAX_FILE_BYTES // 2**30} GB. "
-            "Pass memory-mapped arrays to oodleak_core.audit() instead."
-        )
-
-
-def _read_npz(path: Path) -> dict[str, Any]:
-    parts = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
-            for member in archive.infolist():
-                name = tables.column_key(member.filename.removesuffix(".npy"))
-                if name in parts:
-                    raise InputError(f"{path.name} has more than one array called {name}.")
-                with archive.open(member) as stream:
-                    parts[name] = _read_array(path, name, stream, member.file_size)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError) as error:
-        raise InputError(f"{path.name} is not a readable .npz file: {error}") from None
-    return parts
-
-
-def _read_array(path: Path, name: str, stream: IO[bytes], size: int) -> np.ndarray:
-    formats = np.lib.format
-    read_header = (
-        formats.read_array_header_1_0 if formats.read_magic(stream) == (1, 0) else formats.read_array_header_2_0
-    )
-    shape, fortran, dtype = read_header(stream)
-    if dtype.hasobject:
-        raise InputError(
-            f"{name} in {path.name} is a pickled array, which is not safe to open. "
-            f"Save it as numbers or strings, for example np.asarray({name}, dtype=str)."
-        )
-    if math.prod(shape) * dtype.itemsize > size:
-        raise ValueError(f"{name} is cut short")
-    if size > arrays.HEAP_BYTES:
-        with tempfile.TemporaryFile() as file:
-            shutil.copyfileobj(stream, file)
-            return np.memmap(file, dtype, "r", shape=shape, order="F" if fortran else "C")
-    stream.seek(0)
-    return formats.read_array(stream, allow_pickle=False)
-
-
-def _read_table(path: Path) -> dict[str, Any]:
-    table = tables.read_table(path, "split", LABEL_COLUMNS)
-    if table.empty:
-        raise InputError(f"{path.name} has a header but no rows.")
-    names = table["split"].fillna("").map(tables.column_key)
-    if len(strangers := names[~names.isin(SET_NAMES)]):
-        raise InputError(
-            f"Row {strangers.index[0]} of {path.name} has the split '{strangers.iloc[0]}'. "
-            f"It must be one of: {listing(SET_NAMES)}."
-        )
-    table = table.dropna(axis="columns", how="all")
-    columns = [name for name in table if name not in ("split", *LABEL_COLUMNS) and not NOT_FEATURES.fullmatch(name)]
-    features = [
-        _numbers(path, table[name]) for name in columns if not (_is_row_number(table[name]) or _is_words(table[name]))
-    ]
-    if not features:
-        raise InputError(f"{path.name} has no feature columns. It has: {listing(table.columns)}.")
-    parts = {"": np.column_stack(features)}
-    if label := next((name for name in LABEL_COLUMNS if name in table), None):
-        parts["_labels"] = table[label].astype("string").fillna("").to_numpy(dtype=str)
-    return {name + end: array[names == name] for name in names.unique() for end, array in parts.items()}
-
-
-def _is_row_number(column: pd.Series) -> bool:
-    """A running count says which set a row is in, so it must not pass for a feature."""
-    return column.dtype.kind in "iuf" and len(column) > 2 and bool((np.diff(column) == 1).all())
-
-
-def _is_words(column: pd.Series) -> bool:
-    """A column of remarks: every cell begins with a letter."""
-    cells = column.dropna()
-    return isinstance(cells.iloc[0], str) and bool(cells.astype("string").str.strip().str[0].str.isalpha().all())
-
-
-def _numbers(path: Path, column: pd.Series) -> np.ndarray:
-    if isinstance(column.iloc[0], list | np.ndarray):
-        try:
-            return np.stack(column.tolist()).astype(float)
-        except ValueError:
-            raise InputError(f"The '{column.name}' lists in {path.name} must be numbers, all of one length.") from None
-    numbers = column
-    if column.dtype.kind not in "fiub":
-        words = column.astype("string").str.strip().str.replace("\u2212", "-")
-        # 1,234 may mean a thousand; a column is read with decimal commas only if some value cannot.
-        unclear = words[words.str.contains(",")].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()
-        if not unclear and not words.str.contains(".", regex=False).any():
-            words = words.str.replace(",", ".")
-        numbers = pd.to_numeric(words, errors="coerce")
-    values = numbers.to_numpy(dtype=float, na_value=np.nan)
-    if len(bad := column[~np.isfinite(values)]):
-        found = "nothing" if pd.isna(bad.iloc[0]) else f"'{str(bad.iloc[0])[:40]}'"
-        raise InputError(
-            f"Row {bad.index[0]} of {path.name} has {found} in column '{column.name}', where a plain finite number "
-            "is needed. Correct the value, or remove the column if it is not a feature."
-        )
-    return values
+    with zipfile.ZipFile(file, "w") as archive:  # np.savez would mistake an array called `file` for its own argument
+        for name, values in without_rows(parts, removed).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
+                np.lib.format.write_array(stream, values, allow_pickle=False)

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 import xxhash
+from PIL import Image
 from platformdirs import user_cache_path
 
 from oodleak_core.sets import sources
 from oodleak_core.sets.bundle import PREVIEWS, Bundle
 from oodleak_core.sets.errors import InputError
 from oodleak_core.sets.progress import track
+from oodleak_core.sets.saving import replacing
 
 THUMBNAIL_PIXELS = 64
 SNIPPET_CHARACTERS = 240
@@ -46,9 +48,8 @@ def save_previews(bundle: Bundle, source: sources.Source, file: Path) -> int:
         raise InputError("None of this source's examples is in the bundle. Is it the same data set?")
     column = [made.get(key) for key in bundle.rows["digest"].tolist()]
     file.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = file.with_suffix(".part")
-    pd.DataFrame({"text" if source.is_text else "image": column}).to_parquet(unfinished, compression="zstd")
-    unfinished.replace(file)
+    with replacing(file) as draft:
+        pd.DataFrame({"text" if source.is_text else "image": column}).to_parquet(draft, compression="zstd")
     return sum(cell is not None for cell in column)
 
 
@@ -57,17 +58,21 @@ def read_previews(bundle: Bundle) -> pd.DataFrame:
     file = previews_file(bundle)
     previews = pd.read_parquet(file).filter(["image", "text"]) if file else pd.DataFrame(index=bundle.rows.index)
     if "image" in previews:
-        previews["image"] = [
-            "data:image/webp;base64," + base64.b64encode(image).decode() if image else None
-            for image in previews["image"]
-        ]
+        previews["image"] = [data_url(image) if image else None for image in previews["image"]]
     return previews
+
+
+def data_url(webp: bytes) -> str:
+    return "data:image/webp;base64," + base64.b64encode(webp).decode()
+
+
+def thumbnail(image: Image.Image, pixels: int) -> bytes:
+    image.thumbnail((pixels, pixels))
+    image.save(buffer := io.BytesIO(), "WEBP", quality=75)
+    return buffer.getvalue()
 
 
 def _shrink(example: sources.Example) -> bytes | str:
     if isinstance(example, str):
         return " ".join(example.split())[:SNIPPET_CHARACTERS]
-    example.thumbnail((THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))
-    buffer = io.BytesIO()
-    example.save(buffer, "WEBP", quality=75)
-    return buffer.getvalue()
+    return thumbnail(example, THUMBNAIL_PIXELS)

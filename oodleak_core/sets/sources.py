@@ -1,8 +1,9 @@
-"""Labelled images or texts, wherever they lie: folders, tables or torchvision."""
+"""Labelled images or texts, wherever they lie: folders, tables, image lists or torchvision."""
 
 import inspect
 import io
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,17 +18,24 @@ from platformdirs import user_cache_path
 
 from oodleak_core.sets import tables
 from oodleak_core.sets.errors import InputError, listing
+from oodleak_core.sets.naming import ROLE_WORDS, ood_name, role_of, set_words, words_of
+from oodleak_core.sets.places import IMAGE_SUFFIXES, visible_files
 
 Example = Image.Image | str
 TORCHVISION = "torchvision:"
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".avif"}
-TEST_NAMES = ("test", "validation", "valid", "val")  # the first one present is the test part
+TEST_SHARE = 1 / 3  # of a source that has no train and test parts of its own
+OOD_PARTS = ("ood_test", "ood_val")
+LISTED_IMAGE = re.compile(r"\s*(.+(\.\w+))\s+(-?\d+)\s*")  # a line of an OpenOOD image list
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)  # what Pillow raises
 
 
 @dataclass(frozen=True)
 class Source:
-    """`rows` has a `name`, a `label` and a `part` (train, test or empty) for each example."""
+    """`rows` has a `name`, a `label`, a `part` and a `set` for each example.
+
+    The part is train, test or one of OOD_PARTS; empty if the source has no parts, and NaN for a part of
+    no use. The set is the name of the file or folder that the part was read from.
+    """
 
     rows: pd.DataFrame
     load: Callable[[int], Example]
@@ -38,13 +46,15 @@ class Source:
 def open_source(
     source: str, root: Path | None = None, text_column: str = "text", label_column: str = "label"
 ) -> Source:
-    """Open an image folder, a table, a folder of tables or `torchvision:NAME` (kept under `root`)."""
+    """Open an image folder, a table, image lists or `torchvision:NAME`, whose files lie under `root`."""
     if source.startswith(TORCHVISION):
         return _torchvision(source.removeprefix(TORCHVISION), root or user_cache_path("oodleak") / "sources")
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError(f"{source} does not exist. Give a folder, a table or {TORCHVISION}NAME.")
-    files = [path] if path.is_file() else _visible_files(path)
+    files = [path] if path.is_file() else visible_files(path)
+    if lists := [file for file in files if path in (file, file.parent) and _is_image_list(file)]:
+        return _image_lists(lists, root or lists[0].parent)
     if path.is_dir() and (images := [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]):
         return _image_folder(path, images)
     suffixes = [suffix for suffix in tables.SUFFIXES if path.is_file() or suffix != ".txt"]
@@ -54,6 +64,24 @@ def open_source(
     return _tables(found, tables.column_key(text_column), tables.column_key(label_column))
 
 
+def sample_by_class(shuffled: pd.DataFrame, most: int | None) -> pd.DataFrame:
+    """Up to `most` rows, back in their first order, with the class proportions kept."""
+    return shuffled.loc[place_in_class(shuffled).sort_values(kind="stable").index[:most]].sort_index()
+
+
+def with_parts(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where shuffled `rows` have no parts, make a third of each class the test part."""
+    if (rows["part"] == "").all():
+        return rows.assign(part=np.where(place_in_class(rows) < TEST_SHARE, "test", "train"))
+    return rows
+
+
+def place_in_class(rows: pd.DataFrame) -> pd.Series:
+    """How far down its class each row stands, from 0 to 1."""
+    groups = rows.groupby("label", dropna=False)["name"]
+    return (groups.cumcount() + 0.5) / groups.transform("size")
+
+
 def digest(example: Example) -> int:
     """Hash the pixels or words, so that any copy of a data set can supply a bundle's previews."""
     return xxhash.xxh3_64_intdigest(
@@ -61,28 +89,24 @@ def digest(example: Example) -> int:
     )
 
 
-def _visible_files(folder: Path) -> list[Path]:
-    # glob("*") at each level follows links to folders, which rglob does not.
-    entries = sorted(entry for entry in folder.glob("*") if not entry.name.startswith((".", "__MACOSX")))
-    return [file for entry in entries for file in (_visible_files(entry) if entry.is_dir() else [entry])]
-
-
-def _stamp(files: Sequence[Path]) -> str:
+def stamp(files: Sequence[Path]) -> str:
     return xxhash.xxh3_64_hexdigest(
         repr([(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]).encode()
     )
 
 
-def _parts(names: pd.Series) -> pd.Series:
-    """Map part names to train or test. Other parts become NaN; all are empty unless both exist."""
-    keys = names.map(tables.column_key)
-    test = next((name for name in TEST_NAMES if (keys == name).any()), None)
-    if test is None or not (keys == "train").any():
-        return pd.Series("", index=names.index)
-    return keys.map({"train": "train", test: "test"})
+def _parts(names: pd.Series) -> pd.DataFrame:
+    """The `part` and `set` of rows that lie in files or folders of these names."""
+    roles = {name: role_of(words_of(name)) for name in names.unique()}
+    test = next((role for role in ("id_test", "id_val") if role in roles.values()), None)
+    if test is None or "fit" not in roles.values():
+        return pd.DataFrame({"part": "", "set": names})
+    parts = {"fit": "train", test: "test"} | {part: part for part in OOD_PARTS}
+    sets = {name: ood_name(set_words(words_of(name))) for name in roles}
+    return pd.DataFrame({"part": names.map(roles).map(parts), "set": names.map(sets)})
 
 
-def _rgb(file: Path | io.BytesIO) -> Image.Image:
+def open_image(file: Path | io.BytesIO) -> Image.Image:
     with Image.open(file) as image:
         upright = ImageOps.exif_transpose(image)
         if upright.mode.startswith("I;16"):  # converting 16-bit grey straight to RGB clips it to white
@@ -93,24 +117,57 @@ def _rgb(file: Path | io.BytesIO) -> Image.Image:
 def _image_folder(folder: Path, files: list[Path]) -> Source:
     steps = [file.relative_to(folder).parts for file in files]
     tops = pd.Series([step[0] for step in steps])
-    keys = tops.map(tables.column_key)
-    depth = int(keys.isin(["train", *TEST_NAMES]).all() or (_parts(tops) != "").any())
+    # `test tube` is a class, and so is `train` unless a test part stands beside it.
+    plain = {top: role_of(words_of(top)) for top in tops.unique() if ROLE_WORDS.issuperset(set_words(words_of(top)))}
+    parts = _parts(tops.where(tops.isin(list(plain)) | (tops.map(words_of).map(role_of).isin(OOD_PARTS)), ""))
+    depth = int(
+        (parts["part"] != "").any() or (len(plain) == tops.nunique() and not {None, *OOD_PARTS} & {*plain.values()})
+    )
     labels = [step[depth] if len(step) > depth + 1 else None for step in steps]
-    rows = pd.DataFrame({"name": ["/".join(step) for step in steps], "label": labels, "part": _parts(tops)})
-    return Source(rows, lambda row: _rgb(files[row]), is_text=False, stamp=_stamp(files))
+    rows = pd.DataFrame({"name": ["/".join(step) for step in steps], "label": labels}).join(parts)
+    return Source(rows, lambda row: open_image(files[row]), is_text=False, stamp=stamp(files))
+
+
+def _is_image_list(file: Path) -> bool:
+    if file.suffix.lower() != ".txt":
+        return False
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        line = LISTED_IMAGE.fullmatch(next((line for line in stream if line.strip()), ""))
+    return line is not None and line[2].lower() in IMAGE_SUFFIXES
+
+
+def _image_lists(lists: list[Path], root: Path) -> Source:
+    """OpenOOD's lists: a `relative/path label` a line, where the label −1 means OOD."""
+    listed = []
+    trained = [set(words_of(file.stem)) - ROLE_WORDS for file in lists if role_of(words_of(file.stem)) == "fit"]
+    for file in lists:
+        # Other labelled lists in a benchmark's folder are shifted copies of the ID data, not its test set.
+        is_id = not trained or set(words_of(file.stem)) - ROLE_WORDS in trained
+        for number, text in enumerate(file.read_text(encoding="utf-8-sig").splitlines(), 1):
+            if line := LISTED_IMAGE.fullmatch(text):
+                is_ood = line[3] == "-1" or role_of(words_of(file.stem)) in OOD_PARTS
+                part = f"ood {file.stem}" if is_ood else file.stem * is_id
+                listed.append((line[1].strip().replace("\\", "/"), None if line[3] == "-1" else line[3], part))
+            elif text.strip():
+                raise InputError(f"Line {number} of {file.name} is not an image's path followed by its label.")
+    rows = pd.DataFrame(listed, columns=["name", "label", "list"])
+    files = [root / name for name in rows["name"]]
+    if not any(file.exists() for file in files[:100]):
+        raise InputError(f"{files[0]} does not exist. Name the folder that the list's paths start from with --root.")
+    return Source(rows.join(_parts(rows["list"])), lambda row: open_image(files[row]), False, stamp(lists))
 
 
 def _tables(files: list[Path], text_column: str, label_column: str) -> Source:
     read = []
     for file in files:
-        table = tables.read_table(file, label_column, [text_column, "split"])
-        table[label_column] = _named_labels(file, table[label_column], label_column)
-        stem = tables.column_key(file.stem).replace(".", "_").split("_")
-        part = next((word for word in stem if word in ("train", *TEST_NAMES)), file.parent.name)
+        table = tables.read_table(file, (label_column, text_column, "split").__contains__)
+        if label_column in table:
+            table[label_column] = named_labels(file, table[label_column], label_column)
+        part = file.stem if role_of(words_of(file.stem)) else file.parent.name
         origin = f"{file.name} row " + table.index.astype(str)
-        read.append(table.assign(_name=origin, _part=table.get("split", part)))
+        read.append(table.assign(_name=origin, _part=table["split"].fillna("") if "split" in table else part))
     table = pd.concat(read, ignore_index=True)
-    rows = pd.DataFrame({"name": table["_name"], "label": table[label_column], "part": _parts(table["_part"])})
+    rows = pd.DataFrame({"name": table["_name"], "label": table.get(label_column)}).join(_parts(table["_part"]))
 
     if image_column := next((name for name in ("image", "img") if name in table), None):
         cells = table[image_column].tolist()
@@ -119,19 +176,19 @@ def _tables(files: list[Path], text_column: str, label_column: str) -> Source:
             def load(row: int) -> Example:
                 if not isinstance(cells[row], dict) or not cells[row].get("bytes"):
                     raise ValueError("the row holds no image bytes")
-                return _rgb(io.BytesIO(cells[row]["bytes"]))
+                return open_image(io.BytesIO(cells[row]["bytes"]))
 
-            return Source(rows, load, is_text=False, stamp=_stamp(files))
+            return Source(rows, load, is_text=False, stamp=stamp(files))
     if text_column not in table:
         raise InputError(
             f"{files[0].name} has neither embedded images nor a '{text_column}' column. "
             f"Name the text with --text-column. It has: {listing(read[0].columns[:-2])}."
         )
     texts = table[text_column].fillna("").astype(str).tolist()
-    return Source(rows, texts.__getitem__, is_text=True, stamp=_stamp(files))
+    return Source(rows, texts.__getitem__, is_text=True, stamp=stamp(files))
 
 
-def _named_labels(file: Path, labels: pd.Series, column: str) -> pd.Series:
+def named_labels(file: Path, labels: pd.Series, column: str) -> pd.Series:
     """Give integer labels the names that Hugging Face keeps in a Parquet file's schema."""
     metadata = pyarrow.parquet.read_schema(file).metadata if file.suffix.lower() == ".parquet" else None
     features = json.loads((metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
@@ -167,7 +224,7 @@ def _torchvision(name: str, root: Path) -> Source:
         names = getattr(part, "classes", None)
         labels = [str(names[target] if names else target) for target in targets]
         numbered = [f"{word} {number}".strip() for number in range(len(labels))]
-        frames.append(pd.DataFrame({"name": numbered, "label": labels, "part": word}))
+        frames.append(pd.DataFrame({"name": numbered, "label": labels, "part": word, "set": word}))
 
     def load(row: int) -> Example:
         first = len(frames[0])

@@ -1,20 +1,24 @@
-"""Tables as people save them: any common separator, a title above the header, empty rows."""
+"""Tables as people save them: any common separator, a title above the header or no header, empty rows."""
 
 import csv
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 import pyarrow
+import pyarrow.parquet
 
-from oodleak_core.sets.errors import InputError, listing
+from oodleak_core.sets.errors import InputError, check_size, listing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl")
-SEPARATORS = ",;\t|"
+SEPARATORS = "\t;|,"  # the comma comes last, since it may be a decimal mark
 HEADER_WITHIN_LINES = 50
+NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+IsText = Callable[[str], bool]
 
 
 def column_key(name: object) -> str:
@@ -22,49 +26,62 @@ def column_key(name: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
 
 
-def read_table(path: Path, key: str, text_columns: Collection[str] = ()) -> pd.DataFrame:
-    """Read the table whose header names `key`, with column names spelled by `column_key`.
+def read_table(path: Path, is_text: IsText) -> pd.DataFrame:
+    """Read a table, with column names spelled by `column_key`. Without a header they are 0, 1, 2, …
 
-    `text_columns` are kept as typed, so that a class called `NA` or `007` survives. The index
-    counts rows as a spreadsheet does, for error messages.
+    A column whose name `is_text` marks the header line, and is kept as typed, so that a class called
+    `NA` or `007` survives. The index counts rows as a spreadsheet does, for error messages.
     """
+    check_size(path, path.stat().st_size)
     try:
         if path.suffix.lower() == ".parquet":
-            table = pd.read_parquet(path)
-            table.index = pd.RangeIndex(1, len(table) + 1)
+            table = _read_parquet(path)
         elif path.suffix.lower() == ".jsonl":
             table = pd.read_json(path, lines=True, dtype=False, convert_dates=False, precise_float=True)
             table.index += 1
         else:
-            table = _read_delimited(path, key, text_columns)
+            table = _read_delimited(path, is_text)
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from None
     except InputError:
         raise
     except (ValueError, OSError, csv.Error, pyarrow.ArrowException) as error:
-        raise InputError(f"{path.name} cannot be read as a table: {error}") from None
-
-    table.columns = pd.Index([column_key(name) for name in table.columns])
-    if table.columns.has_duplicates:
-        repeated = table.columns[table.columns.duplicated()]
-        raise InputError(f"{path.name} has more than one column called {listing(repeated)}.")
-    if key not in table:
-        raise InputError(f"{path.name} has no '{key}' column. It has: {listing(table.columns)}.")
+        raise InputError(f"{path.name} cannot be read as a table: {str(error).strip()}") from None
+    table.columns = pd.Index(_keys(path, list(table.columns)))
     return table.dropna(how="all")
 
 
-def _read_delimited(path: Path, key: str, text_columns: Collection[str]) -> pd.DataFrame:
-    skipped, separator, header = _find_header(path, key)
-    named = [column_key(cell) for cell in header]
-    if repeated := {name for name in (key, *text_columns) if named.count(name) > 1}:
-        raise InputError(f"{path.name} has more than one column called {listing(sorted(repeated))}.")
-    as_text: dict[str, Literal["str"]] = {cell: "str" for cell in header if column_key(cell) in (key, *text_columns)}
+def _keys(path: Path, names: list[str]) -> list[str]:
+    keys = [column_key(name) for name in names]
+    if repeated := [key for key, count in Counter(keys).items() if count > 1 and key]:
+        raise InputError(f"{path.name} has more than one column called {listing(repeated)}.")
+    return keys
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    layout = pyarrow.parquet.read_metadata(path)
+    groups = [layout.row_group(at) for at in range(layout.num_row_groups)]
+    values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+    check_size(path, max(4 * values, sum(group.total_byte_size for group in groups)))
+    table = pd.read_parquet(path)
+    if not isinstance(table.index, pd.RangeIndex):
+        table = table.reset_index(allow_duplicates=True).pipe(lambda both: both.loc[:, ~both.columns.duplicated()])
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1))
+
+
+def _read_delimited(path: Path, is_text: IsText) -> pd.DataFrame:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = list(islice(file, HEADER_WITHIN_LINES))
+    skipped, separator, header = _find_header(path, lines, is_text) or _guess_layout(path, lines)
+    _keys(path, header or [])
+    as_text: dict[str, Literal["str"]] = {cell: "str" for cell in header or () if is_text(column_key(cell))}
     table = pd.read_csv(
         path,
-        sep=separator,
+        sep=r"\s+" if separator == " " else separator,
+        header=0 if header else None,
         skiprows=skipped,
         encoding="utf-8-sig",
-        dtype=as_text,
+        dtype=as_text or None,
         keep_default_na=False,
         na_values=[""],
         skipinitialspace=True,
@@ -72,22 +89,59 @@ def _read_delimited(path: Path, key: str, text_columns: Collection[str]) -> pd.D
         low_memory=False,
     )
     # pandas makes an index of the first cells when rows are longer than the header, as R writes them.
-    if table.iloc[:, -1].isna().all() and not isinstance(table.index, pd.RangeIndex):
-        raise InputError(f"The rows of {path.name} end in a separator that its header lacks. Remove it.")
-    table.index = pd.RangeIndex(skipped + 2, skipped + 2 + len(table))
-    return table
+    if not isinstance(table.index, pd.RangeIndex):
+        if table.iloc[:, -1].isna().all():
+            raise InputError(f"The rows of {path.name} end in a separator that its header lacks. Remove it.")
+        table = table.reset_index(names="row_name")
+    first = skipped + 1 + bool(header)
+    return table.set_axis(pd.RangeIndex(first, first + len(table)))
 
 
-def _find_header(path: Path, key: str) -> tuple[int, str, list[str]]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for number, line in enumerate(islice(file, HEADER_WITHIN_LINES)):
-            for separator in SEPARATORS:
-                if separator not in line or key not in column_key(line):
-                    continue
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                if key in map(column_key, cells) and sum(bool(cell.strip()) for cell in cells) > 1:
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return line.split()
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _find_header(path: Path, lines: list[str], is_text: IsText) -> tuple[int, str, list[str]] | None:
+    """The first line of several cells that names a text column, and that no fuller line follows directly."""
+    for number, line in enumerate(lines):
+        for separator in SEPARATORS:
+            cells = _cells(line, separator) if separator in line else []
+            if _filled(cells) > 1 and any(is_text(column_key(cell)) for cell in cells) and not _are_data(cells):
+                below = [_filled(_cells(other, separator)) for other in lines[number + 1 : number + 4]]
+                if not below or min(filter(None, below), default=0) <= len(cells) + 1:
                     return number, separator, cells
-    raise InputError(
-        f"{path.name} has no header with a '{key}' column in its first {HEADER_WITHIN_LINES} lines. "
-        "Columns must be separated by commas, semicolons, tabs or bars."
-    )
+    return None
+
+
+def _guess_layout(path: Path, lines: list[str]) -> tuple[int, str, list[str] | None]:
+    """Take the separator that gives most lines the same number of cells, and start at the first such line."""
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{path.name} is empty.")
+    for separator in (*SEPARATORS, " ", "\x1f"):  # the last is in no file, which then has one column
+        rows = [_cells(line, separator) for line in lines]
+        widths = Counter(len(cells) for cells in rows if _filled(cells))
+        width, count = widths.most_common(1)[0] if widths else (0, 0)
+        data = [cells for cells in rows if len(cells) == width and _filled(cells)]
+        if separator == " " and not all(map(NUMBER.fullmatch, data[-1])):
+            continue
+        if (width > 1 and 2 * count > widths.total()) or separator == "\x1f":
+            break
+    start = next(at for at, cells in enumerate(rows) if 2 * _filled(cells) >= width + (width > 1) or cells == data[-1])
+    if width == 1:  # a lone word is a header only above numbers, or if it is the usual one
+        named = column_key(rows[start][0]) in ("label", "labels", "class", "target", "id", "path", "name")
+        is_header = named or (not _are_data(rows[start]) and _are_data(data[-1])) or "[" in data[-1][0]
+        return start, separator, rows[start] if is_header and "[" not in rows[start][0] else None
+    return start, separator, None if _are_data(rows[start]) else rows[start]
+
+
+def _are_data(cells: list[str]) -> bool:
+    """Mostly numbers, and not the 0, 1, 2, … that pandas writes as a header."""
+    numbers = [cell.strip() for cell in cells if NUMBER.fullmatch(cell)]
+    counting = len(numbers) > 1 and any(numbers == [str(at + start) for at in range(len(numbers))] for start in (0, 1))
+    return 2 * len(numbers) >= _filled(cells) and not counting

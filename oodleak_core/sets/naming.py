@@ -1,0 +1,67 @@
+"""What people's names for files, arrays and splits mean: `X_train`, `ood-SVHN`, `test/labels.npy`."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+Words = tuple[str, ...]
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+FIT = _set("fit train training")
+VALIDATION = _set("val valid validation dev")
+TEST = _set("test testing")
+ID = _set("id in ind iid indist inlier inliers known")
+OOD = _set("ood out outlier outliers near far novel unknown anomaly anomalies oos")
+EITHER = _set("held hold sample")  # a held-out or out-of-sample set may be ID or OOD
+ROLE_WORDS = FIT | VALIDATION | TEST | ID | OOD
+FILLERS = _set("set list all")
+# The first field with a word in the name wins, so `pred_labels` is not the labels and `class_ids` is.
+FIELDS = {
+    "other": _set("pred preds prediction predictions predicted prob probs probabilities softmax"),
+    "logits": _set("logit logits"),
+    "conf": _set("conf confs confidence"),
+    "scores": _set("score scores"),
+    "labels": _set("label labels y target targets class classes gt"),
+    "ids": _set("ids idx index indices path paths name names filename filenames files uid uids"),
+    "sets": _set("sets"),
+    "features": _set("x z feat feats feature features emb embs embed embeds embedding embeddings vectors data"),
+}
+FIELD_WORDS = frozenset().union(*FIELDS.values())
+_KNOWN = ROLE_WORDS | FIELD_WORDS | FILLERS
+_GLUED = re.compile("(ood)(.+)|({0})({0}|\\d+)".format("|".join(sorted(_KNOWN))))
+
+
+def words_of(name: object) -> Words:
+    found: list[str] = []
+    for word in re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", str(name)).casefold()):
+        glued = None if word in _KNOWN else _GLUED.fullmatch(word)
+        found += filter(None, glued.groups()) if glued else [word]
+    return tuple(found)
+
+
+def set_words(words: Words) -> Words:
+    """The words that say which set is meant."""
+    return tuple(word for word in words if word not in FIELD_WORDS | FILLERS)
+
+
+def fields_of(words: Words) -> list[str]:
+    return [field for field, known in FIELDS.items() if known.intersection(words)]
+
+
+def role_of(words: Iterable[str]) -> str | None:
+    """The key of SET_NAMES that a name speaks of, or None if it could be several."""
+    has = set(words).intersection
+    if has(OOD):
+        return None if has(FIT | ID | EITHER) else "ood_val" if has(VALIDATION) else "ood_test"
+    if has(FIT):
+        return None if has(TEST) else "fit"
+    return "id_val" if has(VALIDATION) else "id_test" if has(TEST | ID) else None
+
+
+def ood_name(words: Words) -> str:
+    """What to call an OOD set: `ood_test_svhn` is svhn."""
+    return " ".join(word for word in words if word != "ood" and word not in TEST) or "ood"
