@@ -12,7 +12,7 @@ import torch
 from benchmarks.speed import show, timed
 from oodleak_core import Explorer
 from oodleak_core.models.embed import Job, embed
-from oodleak_core.sets.bundle import Bundle
+from oodleak_core.sets.bundle import Bundle, read_bundle
 from oodleak_core.sets.sources import Source, open_source
 
 MODELS = ("resnet50.a1_in1k", "vit_base_patch16_224.augreg2_in21k_ft_in1k")
@@ -43,7 +43,7 @@ def main() -> None:
         timm.create_model(name, pretrained=True)  # download it before the clock starts
         with tempfile.TemporaryDirectory() as folder:
             job = Job(f"timm/{name}", train_rows=count // 2, test_rows=count // 2)
-            ours, bundle = timed(embed, source, job, Path(folder), {})
+            ours, bundle = timed(embed, source, job, Path(folder), {})[0], read_bundle(Path(folder))
             theirs, features = timed(plain_loop, name, source, bundle)
             gap = np.abs(aurocs(bundle) - aurocs(replace(bundle, features=features))).max()
             show(f"{name}, {count} images, {bundle.provenance['precision']}", theirs, ours, f"{gap:.5f}")

@@ -1,7 +1,10 @@
 """A timm or transformers model as a function from examples to feature rows."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,19 +18,34 @@ Inputs = dict[str, Any]
 
 @dataclass(frozen=True)
 class Backbone:
+    model: Any
     prepare: Callable[[list[Any]], Inputs]  # runs on the CPU, ahead of the model
-    forward: Callable[..., torch.Tensor]
+    forward: Callable[..., torch.Tensor]  # of the model and the inputs
     device: torch.device
-    dtype: torch.dtype
+    dtype: torch.dtype  # of the arithmetic. Weights that are to be trained stay float32
 
     def features(self, inputs: Inputs) -> np.ndarray:
         with torch.inference_mode():
-            moved = {key: self._move(value) for key, value in inputs.items()}
-            return self.forward(**moved).float().cpu().numpy()
+            return self.run(inputs).cpu().numpy()
 
-    def _move(self, value: torch.Tensor) -> torch.Tensor:
-        layout = torch.channels_last if value.ndim == 4 else torch.preserve_format
-        return value.to(self.device, self.dtype if value.is_floating_point() else None, memory_format=layout)
+    def run(self, inputs: Inputs) -> torch.Tensor:
+        mixed = self.dtype != self._stored
+        with torch.autocast(self.device.type, self.dtype) if mixed else nullcontext():
+            return self.forward(self.model, **self.moved(inputs)).float()
+
+    def moved(self, inputs: Inputs) -> Inputs:
+        return {
+            key: value.to(
+                self.device,
+                self._stored if value.is_floating_point() else None,
+                memory_format=torch.channels_last if value.ndim == 4 else torch.preserve_format,
+            )
+            for key, value in inputs.items()
+        }
+
+    @property
+    def _stored(self) -> torch.dtype:
+        return next(self.model.parameters()).dtype
 
 
 def best_device() -> torch.device:
@@ -49,8 +67,18 @@ def describe(device: torch.device) -> str:
     return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
 
 
-def load_backbone(name: str, is_text: bool, size: int | None, full_precision: bool = False) -> Backbone:
+def quieten() -> None:
+    """Keep transformers' loading bars and remarks on unused weights out of our progress."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():  # on a terminal they also show downloads
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def load_backbone(
+    name: str, is_text: bool, size: int | None, full_precision: bool = False, trainable: bool = False
+) -> Backbone:
     """Load `name`. `size` is the image side in pixels or the most tokens; None is the model's own."""
+    quieten()
     import timm
 
     loader = _text if is_text else _transformers_vision
@@ -65,8 +93,8 @@ def load_backbone(name: str, is_text: bool, size: int | None, full_precision: bo
         raise InputError(f"The model {name} could not be loaded for {kind}: {error}") from None
     device = best_device()
     dtype = torch.float32 if full_precision else fast_dtype(device)
-    model.eval().to(device, dtype, memory_format=torch.channels_last)
-    return Backbone(prepare, forward, device, dtype)
+    model.eval().to(device, torch.float32 if trainable else dtype, memory_format=torch.channels_last)
+    return Backbone(model, prepare, forward, device, dtype)
 
 
 def _timm(name: str, size: int | None) -> tuple[Any, Any, Any]:
@@ -80,7 +108,7 @@ def _timm(name: str, size: int | None) -> tuple[Any, Any, Any]:
     if size:
         settings |= {"input_size": (3, size, size), "crop_pct": 1.0}
     transform = timm.data.create_transform(**settings)
-    return model, lambda images: {"x": torch.stack([transform(image) for image in images])}, model
+    return model, lambda images: {"x": torch.stack([transform(image) for image in images])}, lambda model, x: model(x)
 
 
 def _transformers_vision(name: str, size: int | None) -> tuple[Any, Any, Any]:
@@ -100,7 +128,7 @@ def _transformers_vision(name: str, size: int | None) -> tuple[Any, Any, Any]:
     def prepare(images: list[Any]) -> Inputs:
         return {"pixel_values": processor(images, return_tensors="pt", **resized)["pixel_values"]}
 
-    def forward(pixel_values: torch.Tensor) -> torch.Tensor:
+    def forward(model: Any, pixel_values: torch.Tensor) -> torch.Tensor:
         # Not pooler_output: classification checkpoints leave the pooler untrained.
         hidden = model(pixel_values=pixel_values, **options).last_hidden_state
         if hidden.ndim == 4:
@@ -126,7 +154,7 @@ def _text(name: str, size: int | None) -> tuple[Any, Any, Any]:
         encoded = tokenizer(texts, return_tensors="pt", **options)
         return {key: encoded[key] for key in ("input_ids", "attention_mask")}
 
-    def forward(input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+    def forward(model: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         hidden = model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state.float()
         weights = attention_mask.unsqueeze(-1)
         return (hidden * weights).sum(1) / weights.sum(1).clamp(min=1)

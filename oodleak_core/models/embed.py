@@ -1,8 +1,8 @@
-"""Run a source through a backbone into a bundle, one saved chunk at a time."""
+"""Run a source through a backbone into a bundle, fine-tuning it if asked. An interrupted run resumes."""
 
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oodleak_core.models.backbones import Backbone, Inputs, describe, load_backbone
+from oodleak_core.models import finetune
+from oodleak_core.models.backbones import Backbone, describe, load_backbone
+from oodleak_core.models.chunks import read_records, run_chunks
+from oodleak_core.models.cut import Cut
 from oodleak_core.sets import bundle as bundles
 from oodleak_core.sets import sources
+from oodleak_core.sets.arrays import allocate
 from oodleak_core.sets.errors import InputError, listing
-from oodleak_core.sets.progress import track
+from oodleak_core.sets.previews import save_previews
+from oodleak_core.sets.saving import replacing, save
+from oodleak_core.sets.training import Training
 
 CHUNK_ROWS = 128  # the most work that an interruption loses
 CPU_BATCH_ROWS = 8  # larger batches fall out of the cache, and run slower
-TEST_SHARE = 1 / 3  # of a source that has no train and test parts of its own
 UNFINISHED = "unfinished"
+SPLIT_NAMES = {"train": "fit", "test": "id_test", "ood_test": "ood_test", "ood_val": "ood_val"}
+Batches = Iterable[tuple[np.ndarray, np.ndarray]]  # source rows, and their features
 
 
 @dataclass(frozen=True)
@@ -33,52 +40,101 @@ class Job:
     seed: int = 0
     full_precision: bool = False
     half: bool = False
+    training: Training | None = None
+    left_out: tuple[tuple[str, ...], ...] = ()  # a further model is trained without each group of classes
+
+    def ticket(self, source: sources.Source) -> str:
+        options = {
+            key: value for key, value in asdict(self).items() if self.training or key not in ("training", "left_out")
+        }
+        return json.dumps({**options, "source": source.stamp})
 
 
-def embed(source: sources.Source, job: Job, out: Path, provenance: dict[str, Any]) -> bundles.Bundle:
-    """Make the bundle `out`, or finish it. Its manifest lists the examples that were skipped."""
-    unlabelled = source.rows[source.rows["part"].notna() & source.rows["label"].isna()]
-    skipped = dict.fromkeys(unlabelled["name"], "it has no label")
-    rows = _choose_rows(source, job)
-    _check_folder(out, ticket := json.dumps({**asdict(job), "source": source.stamp}))
-    backbone = load_backbone(job.model, source.is_text, job.size, job.full_precision)
+def embed(
+    source: sources.Source, job: Job, out: Path, provenance: dict[str, Any], previews: bool = False
+) -> dict[str, str]:
+    """Write a bundle to `out`, and the split too if the source has OOD parts. Returns why examples were skipped."""
+    rows, skipped = _choose_rows(source, job)
+    classes = tuple(sorted(rows.loc[rows["part"] == "train", "label"].dropna().unique()))
+    groups = list(dict.fromkeys([(), *(bundles.find_classes(names, classes) for names in job.left_out)]))
+    _check_folder(out, job.ticket(source))
+    backbone = load_backbone(job.model, source.is_text, job.size, job.full_precision, trainable=bool(job.training))
+    cut = job.training and Cut(backbone, job.training.blocks, backbone.prepare(_some_examples(source, rows)))
     work = out / UNFINISHED
-    work.mkdir(parents=True, exist_ok=True)
-    (work / "job.json").write_text(ticket)
+    (made := work / "made").mkdir(parents=True, exist_ok=True)
+    save(work / "job.json", job.ticket(source))
 
-    order = rows.index.tolist()
-    if source.is_text:  # texts of like length waste the least on padding
-        order.sort(key=lambda row: len(str(source.load(row))))
-    chunks = {work / f"{at}.npz": order[at : at + CHUNK_ROWS] for at in range(0, len(order), CHUNK_ROWS)}
-    _run(source, backbone, {file: chunk for file, chunk in chunks.items() if not file.exists()})
+    if cut:
+        is_train = rows["part"] == "train"
+        train_files, test_files = (
+            finetune.cache_batches(cut, source, rows.index[mask].tolist(), work / name, job.seed)
+            for name, mask in (("train", is_train), ("test", ~is_train))
+        )
+        files = train_files + test_files
+    else:
+        files = _run(source, backbone, rows, work)
+    digests, failed = read_records(files)
+    rows = rows[rows.index.isin(list(digests))]
+    rows = rows.assign(digest=np.array([digests[row] for row in rows.index], dtype=np.uint64))
+    if not {"train", "test"} <= set(rows["part"]):
+        raise InputError(f"Too few examples could be read. These failed: {listing(failed)}.")
 
-    skipped |= _assemble(rows, list(chunks), out, np.float16 if job.half else np.float32)
-    made = {"device": describe(backbone.device), "precision": str(backbone.dtype).removeprefix("torch.")}
-    provenance = {**provenance, "model": job.model, "size": job.size, "seed": job.seed, **made}
-    bundles.write_manifest(out, {"provenance": provenance, "skipped": skipped})
+    dtype = np.float16 if job.half else np.float32
+    own = rows[rows["part"].isin(["train", "test"])]
+    is_bundle = bool(own["label"].notna().all()) and len(classes) > 1
+    details = {"model": job.model, "size": job.size, "seed": job.seed, "device": describe(backbone.device)}
+    provenance = {**provenance, **details, "precision": str(backbone.dtype).removeprefix("torch.")}
+    manifest = {"provenance": provenance, "skipped": skipped | failed}
+    if not (made / bundles.FEATURES).exists():
+        features = _gathered(finetune.tail_features(cut.tail(), files) if cut else _saved(files), rows)
+        _write_split(made, rows, features, {"trained_on": provenance.get("trained_on")})
+        bundles.write_features(made / bundles.FEATURES, [features[: len(own)]], dtype)
+    if cut and job.training:
+        labels = rows.loc[rows["part"] == "train", "label"]
+        for number, left_out in enumerate(groups):
+            features_file, layer_file = (made / name for name in bundles.variant_files(number))
+            if features_file.exists():
+                continue
+            kept = labels[~labels.isin(left_out)]
+            tuned = finetune.fine_tune(cut, train_files, kept, job.training, job.seed, work / f"model-{number}")
+            features = _gathered(finetune.tail_features(tuned.tail, files), rows)
+            if not left_out:
+                layer = {"head_weight": tuned.weight, "head_bias": tuned.bias, "trained_on": tuned.classes}
+                _write_split(made, rows, features, layer)
+            bundles.write_features(layer_file, [np.column_stack([tuned.weight, tuned.bias])], np.float32)
+            bundles.write_features(features_file, [features[: len(own)]], dtype)
+        depth = {"blocks": cut.depth or "all", "of": len(cut.blocks), "epochs": job.training.epochs}
+        provenance["fine_tuning"] = {**depth, "learning_rate": finetune.learning_rate(cut, job.training)}
+        manifest |= {"fine_tuned_without": groups, "opening_features": "fine-tuned"}
+
+    for file in made.glob("[!.]*" if is_bundle else bundles.SPLIT):
+        file.replace(out / file.name)
+    if is_bundle:
+        bundles.write_rows(out / bundles.ROWS, own)
+        bundles.write_manifest(out, manifest)
+        if previews:
+            save_previews(bundles.read_bundle(out), source, out / bundles.PREVIEWS)
     shutil.rmtree(work)
-    return bundles.read_bundle(out)
+    return skipped | failed
 
 
-def _choose_rows(source: sources.Source, job: Job) -> pd.DataFrame:
-    """Split and sample within each class, so that class proportions are kept."""
-    rows = source.rows.dropna(subset=["label", "part"]).sample(frac=1, random_state=job.seed)
-    if rows["label"].nunique() < 2:
-        raise InputError("A bundle needs two or more classes: one folder a class, or a label column.")
-
-    def place_in_class(table: pd.DataFrame) -> pd.Series:
-        groups = table.groupby("label")["name"]
-        return (groups.cumcount() + 0.5) / groups.transform("size")
-
-    if (rows["part"] == "").all():
-        rows["part"] = np.where(place_in_class(rows) < TEST_SHARE, "test", "train")
+def _choose_rows(source: sources.Source, job: Job) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Split and sample within each class, so that class proportions are kept. Train rows come first, then test rows."""
+    rows = source.rows.dropna(subset="part")
+    is_ood = rows["part"].isin(sources.OOD_PARTS)
+    needs_labels = not is_ood.any() or job.training or rows.loc[~is_ood, "label"].nunique() > 1
+    unlabelled = rows[rows["label"].isna() & ~is_ood & bool(needs_labels)]
+    rows = sources.with_parts(rows.drop(unlabelled.index).sample(frac=1, random_state=job.seed))
+    if needs_labels and rows["label"].nunique() < 2:
+        raise InputError("A bundle needs two or more classes: one folder a class, or a label column (--label-column).")
     parts = []
     for part, most in (("train", job.train_rows), ("test", job.test_rows)):
-        table = rows[rows["part"] == part]
-        if table.empty:
+        if (table := rows[rows["part"] == part]).empty:
             raise InputError(f"The source has no labelled rows for the {part} part.")
-        parts.append(table.loc[place_in_class(table).sort_values(kind="stable").index[:most]].sort_index())
-    return pd.concat(parts)
+        parts.append(sources.sample_by_class(table, most))
+    for _, table in rows[rows["part"].isin(sources.OOD_PARTS)].groupby(["part", "set"]):
+        parts.append(sources.sample_by_class(table, job.test_rows))
+    return pd.concat(parts), dict.fromkeys(unlabelled["name"], "it has no label")
 
 
 def _check_folder(out: Path, ticket: str) -> None:
@@ -89,62 +145,59 @@ def _check_folder(out: Path, ticket: str) -> None:
                 f"{out} holds an unfinished run of another source, model or option. "
                 "Repeat that command to finish it, or choose another --out."
             )
-    elif out.exists() and (out.is_file() or any(out.iterdir())):
+    elif out.exists() and (out.is_file() or any(file.is_file() and file.name[0] != "." for file in out.rglob("*"))):
         raise InputError(f"{out} exists and is not empty. Choose another --out, or remove it first.")
 
 
-def _run(source: sources.Source, backbone: Backbone, chunks: dict[Path, list[int]]) -> None:
+def _some_examples(source: sources.Source, rows: pd.DataFrame) -> list[sources.Example]:
+    for row in rows.index:
+        try:
+            return [source.load(row)] * 2
+        except sources.UNREADABLE:
+            continue
+    raise InputError("None of the source's examples could be read.")
+
+
+def _run(source: sources.Source, backbone: Backbone, rows: pd.DataFrame, work: Path) -> list[Path]:
+    order = rows.index.tolist()
+    if source.is_text:  # texts of like length waste the least on padding
+        order.sort(key=lambda row: len(str(source.load(row))))
+    chunks = {work / f"{at}.npz": order[at : at + CHUNK_ROWS] for at in range(0, len(order), CHUNK_ROWS)}
     batch = CPU_BATCH_ROWS * (4 if source.is_text else 1) if backbone.device.type == "cpu" else CHUNK_ROWS
-
-    def read(chunk: list[int]) -> tuple[list[Inputs], dict[str, Any]]:
-        examples, failed = {}, {}
-        for row in chunk:
-            try:
-                examples[row] = source.load(row)
-            except sources.UNREADABLE as error:
-                failed[source.rows.at[row, "name"]] = f"it cannot be read ({type(error).__name__})"
-        good = list(examples.values())
-        record = {
-            "rows": np.array(list(examples), dtype=np.int64),
-            "digests": np.array([sources.digest(example) for example in good], dtype=np.uint64),
-            "failed": json.dumps(failed),
-        }
-        return [backbone.prepare(good[at : at + batch]) for at in range(0, len(good), batch)], record
-
-    files = list(chunks)
-    with ThreadPoolExecutor(1) as reader:
-        ahead = [reader.submit(read, chunks[file]) for file in files[:1]]
-        for number in track(range(len(files)), "Embedding"):
-            ahead += [reader.submit(read, chunks[file]) for file in files[number + 1 : number + 2]]
-            batches, record = ahead.pop(0).result()
-            features = [backbone.features(inputs) for inputs in batches]
-            unfinished = files[number].with_suffix(".part.npz")
-            np.savez(unfinished, features=np.concatenate(features or [np.empty((0, 0))]), **record)
-            unfinished.replace(files[number])
+    run_chunks(
+        source,
+        chunks,
+        lambda examples: [backbone.prepare(examples[at : at + batch]) for at in range(0, len(examples), batch)],
+        lambda batches: {"features": np.concatenate([backbone.features(inputs) for inputs in batches])},
+        "Embedding",
+    )
+    return list(chunks)
 
 
-def _assemble(rows: pd.DataFrame, files: list[Path], out: Path, dtype: type) -> dict[str, str]:
-    """Write the features and rows from the chunks, and return the examples that failed."""
-    failed: dict[str, str] = {}
-    digests: dict[int, int] = {}
-    width = 0
+def _saved(files: list[Path]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for file in files:
         with np.load(file) as chunk:
-            failed |= json.loads(chunk["failed"].item())
-            digests |= dict(zip(chunk["rows"].tolist(), chunk["digests"].tolist(), strict=True))
-            width = width or chunk["features"].shape[1]
-    rows = rows[rows.index.isin(list(digests))]
-    if rows["part"].nunique() < 2:
-        raise InputError(f"Too few examples could be read. These failed: {listing(failed)}.")
+            if len(chunk["rows"]):
+                yield chunk["rows"], chunk["features"]
 
-    features = np.lib.format.open_memmap(out / bundles.FEATURES, "w+", dtype, (len(rows), width))
-    for file in files:
-        with np.load(file) as chunk, np.errstate(over="ignore"):
-            values = chunk["features"].astype(dtype).reshape(-1, width)
-            if not np.isfinite(values).all():
-                raise InputError("The model's features overflow. Use --full-precision, and drop --half.")
-            features[rows.index.get_indexer(chunk["rows"])] = values
-    features.flush()
-    table = rows.assign(digest=np.array([digests[row] for row in rows.index], dtype=np.uint64))
-    table[["part", "label", "name", "digest"]].to_parquet(out / bundles.ROWS, index=False, compression="zstd")
-    return failed
+
+def _gathered(batches: Batches, rows: pd.DataFrame) -> np.ndarray:
+    features = np.empty((0, 0))
+    for numbers, values in batches:
+        features = features if len(features) else allocate(len(rows), values.shape[1])
+        features[rows.index.get_indexer(numbers)] = values
+    return features
+
+
+def _write_split(folder: Path, rows: pd.DataFrame, features: np.ndarray, model: dict[str, Any]) -> None:
+    """If the source has OOD parts, save them with its train and test parts as a split."""
+    if "ood_test" not in set(rows["part"]):
+        return
+    parts: dict[str, Any] = {key: np.asarray(value) for key, value in model.items() if value is not None}
+    for part, places in rows.groupby("part").indices.items():
+        name, table = SPLIT_NAMES[str(part)], rows.iloc[places].fillna({"label": ""})
+        parts[name] = features[places[0] : places[-1] + 1]
+        columns = {"labels": "label", "ids": "name"} | ({"sets": "set"} if name == "ood_test" else {})
+        parts |= {f"{name}_{field}": table[column].to_numpy(dtype=str) for field, column in columns.items()}
+    with replacing(folder / bundles.SPLIT) as draft:
+        np.savez(draft, **parts)

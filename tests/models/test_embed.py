@@ -17,6 +17,7 @@ from PIL import Image
 from oodleak_core import open_bundle
 from oodleak_core.models import backbones, embed
 from oodleak_core.sets.previews import read_previews
+from tests.tiny import timm_folder
 
 PIXELS = np.random.default_rng(0).integers(256, size=(24, 32, 32, 3), dtype=np.uint8)
 LABELS = ["cat", "dog"] * 12
@@ -24,9 +25,7 @@ LABELS = ["cat", "dog"] * 12
 
 @pytest.fixture(scope="module")
 def timm_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("timm")
-    timm.models.save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
-    return f"local-dir:{folder}"
+    return timm_folder(tmp_path_factory.mktemp("timm"))
 
 
 @pytest.fixture
