@@ -19,8 +19,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import settings
 from benchmarks.settings import Setting
-from oodleak_core.api import audit_split, repair
+from oodleak_core.api import audit_split
 from oodleak_core.checks.excess import power_bound
+from oodleak_core.repairs import repair
 from oodleak_core.sets.split import make_split
 
 # Bundles, and how many of their classes are held out in turn. No threshold was chosen on REPORTED.

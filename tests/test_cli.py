@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from oodleak_core import audit
-from tests.toys import World, write_bundle
+from tests.toys import NAMES, World, write_bundle
 
 
 def saved(folder, leaked=0, **changes):
@@ -29,14 +29,38 @@ def test_the_exit_code_is_the_verdict_and_json_is_the_api(run, tmp_path, leaked,
         (["audit", "cifar10", "--condition", "retrained", "--share", "0.5"], "--share is for the leaked"),
         (["audit", "cifar10", "--condition", "unseen"], "unseen"),
         (["audit", "cifar10", "--report", "split.npz"], "ending in .html"),
-        (["audit", __file__, "--hold-out", "cat"], "need a bundle"),
-        (["audit", __file__], "not an .npz or a table"),
+        (["audit"], "Give a PATH"),
+        (["audit", "cifar10", "--features", "fine-tuned"], "no fine-tuned backbone"),
+        (["audit", "a.csv", "--save-scores", "a.csv"], "is an input"),
+        (["audit", __file__], "not a kind of file that oodleak reads"),
     ],
 )
 def test_bad_input_exits_2_with_a_message(run, words, message):
     code, out, err = run(*words)
     assert (code, out) == (2, "")
     assert message in err
+
+
+def test_options_name_the_files_and_the_summary_says_what_was_understood(run, tmp_path):
+    (sets, labels), options = World().split(), []
+    for option, name, (key, rows) in zip(("--fit", "--id-test", "--ood"), "abc", sets.items(), strict=True):
+        np.savez(tmp_path / name, features=rows, labels=NAMES[labels[f"{key}_labels"]])
+        options += [option, tmp_path / f"{name}.npz"]
+    code, _, err = run("audit", tmp_path)
+    assert (code, "--fit a" in err) == (2, True)
+    code, out, _ = run("audit", *options)
+    assert (code, "ID test     400 × 32  features in b.npz, with labels" in out) == (0, True)
+    (tmp_path / "classes.txt").write_text("Ant\nBee\n")
+    assert run("audit", *options, "--trained-on", tmp_path / "classes.txt")[0] == 1
+    assert "is one split" in run("audit", *options, "--hold-out", "ant")[2]
+
+
+def test_a_class_can_be_held_out_of_a_labelled_table(run, tmp_path):
+    rows, labels = World().draw([150] * 4)
+    pd.DataFrame(rows).assign(label=NAMES[labels]).to_csv(file := tmp_path / "data.csv")
+    assert "--hold-out CLASS" in run("audit", file)[2]
+    codes = [run("audit", file, "--hold-out", "Bee", "--condition", name)[0] for name in ("leaked", "retrained")]
+    assert codes == [1, 0]
 
 
 def test_a_crash_is_not_mistaken_for_a_leak(run, tmp_path, monkeypatch):

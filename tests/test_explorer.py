@@ -6,7 +6,7 @@ import pytest
 from oodleak_core import Explorer, InputError, Setting, explorer, open_bundle
 from oodleak_core.api import audit_split
 from oodleak_core.sets.catalogue import demos
-from oodleak_core.sets.conditions import CONDITIONS, FEATURES
+from oodleak_core.sets.conditions import CONDITIONS
 from oodleak_core.sets.places import APP_FOLDER
 from tests.toys import NAMES, write_bundle
 
@@ -16,7 +16,7 @@ def toy(tmp_path):
     return Explorer(write_bundle(tmp_path))
 
 
-@pytest.mark.parametrize("features", FEATURES)
+@pytest.mark.parametrize("features", ["head", "frozen"])
 @pytest.mark.parametrize("condition", CONDITIONS)
 def test_cached_answers_equal_a_cold_audit(toy, condition, features):
     setting = Setting(("cat", "ant"), condition, 0.4, features)
@@ -79,11 +79,13 @@ def test_a_stored_sweep_is_dropped_when_the_features_change(toy):
     assert not Explorer(write_bundle(toy.bundle.folder, seed=1)).is_stored(settings)
 
 
-@pytest.mark.parametrize("name", ["fashion-mnist", "cifar10", "tobacco3482"])
+@pytest.mark.parametrize("name", demos())
 def test_a_demo_stores_what_the_code_computes(name):
     demo = Explorer(open_bundle(name))
-    assert all(demo.is_stored(demo.sweep_settings(features)) for features in FEATURES)
-    for setting in (Setting(demo.bundle.opening_class, "fit-excluded", features=features) for features in FEATURES):
+    assert all(demo.is_stored(demo.sweep_settings(features)) for features in demo.feature_kinds)
+    for setting in (
+        Setting(demo.bundle.opening_class, "fit-excluded", features=features) for features in demo.feature_kinds
+    ):
         (stored,), live = demo.summaries([setting]), demo.audit(setting)
         assert stored["verdict"] == live.verdict
         # Training amplifies rounding, which differs between processors.

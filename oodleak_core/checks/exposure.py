@@ -38,8 +38,6 @@ def _comparable(split: Split, ood_classes: list[str], trained: set[str]) -> list
         one_numbering = not numbers & id_classes
     else:
         one_numbering = numbers < trained_numbers or not numbers & trained_numbers
-    if any(number.startswith("-") for number in numbers):  # OpenOOD labels every OOD row -1
-        one_numbering = False
     return [
         name
         for name in ood_classes

@@ -40,7 +40,8 @@ class GroupTest:
         return self.excess and not self.told_apart
 
 
-def check_fit_set(split: Split, resemblance: Resemblance, repeats: Repeats, seed: int) -> Finding:
+def check_fit_set(split: Split, resemblance: Resemblance, repeats: Repeats, seed: int, share: float) -> Finding:
+    """`share` is this split's part of the error budget."""
     usable = {name: repeats.distinct(name) for name in REQUIRED}
     if min(mask.sum() for mask in usable.values()) < MIN_ROWS:
         unknown = {"leaked_rows": {"estimate": 0, "low": 0, "high": len(split.fit)}}
@@ -56,7 +57,7 @@ def check_fit_set(split: Split, resemblance: Resemblance, repeats: Repeats, seed
             tests.append(GroupTest(group, tally, min(p_value, 1), *tally.likeness()))
         return tests
 
-    tests = run(ood_groups(split, usable["ood_test"], resemblance.ood, seed))
+    tests = run(ood_groups(split, usable["ood_test"], resemblance.ood, seed, share * FIT_SET_BUDGET))
     flagged = [test for test in tests if test.leaks] or [test for test in tests if test.excess]
     # The count comes from all OOD rows or from the flagged groups together, whichever proves more.
     candidates = [test for test in flagged if test.group.kind == "all"]
@@ -134,6 +135,10 @@ def _class_size(split: Split, test_rows: int) -> float:
     share = test_rows / len(split.id_test)
     in_proportion = len(split.fit) * (share if share <= 0.5 else USUAL_CLASS_SHARE)
     sizes = [len(rows) for rows in split.classes("fit").values()]
+    if (
+        len(sizes) == 1 and share > 0.5
+    ):  # one-class detection: a second class of the same size would be half of the rows
+        return len(split.fit) / 2
     return float(np.clip(in_proportion, np.median(sizes), max(sizes))) if len(sizes) > 1 else in_proportion
 
 

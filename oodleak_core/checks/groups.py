@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.finding import FIT_SET_BUDGET
 from oodleak_core.sets.arrays import lengths, sketch
 from oodleak_core.sets.split import FEWEST_CLASS_ROWS, Split, class_key
 
@@ -24,7 +23,7 @@ class Group:
     alpha: float
 
 
-def ood_groups(split: Split, usable: np.ndarray, centred: np.ndarray, seed: int) -> list[Group]:
+def ood_groups(split: Split, usable: np.ndarray, centred: np.ndarray, seed: int, budget: float) -> list[Group]:
     """All usable OOD rows first, then each class, so that one leaked class among many is found."""
     rows = np.flatnonzero(usable)
     parts = {name: members[usable[members]] for name, members in split.classes("ood_test").items()}
@@ -32,8 +31,8 @@ def ood_groups(split: Split, usable: np.ndarray, centred: np.ndarray, seed: int)
     if kind == "cluster":
         parts = {f"cluster {at + 1}": rows[members] for at, members in enumerate(_clusters(centred[rows], seed))}
     parts = {name: members for name, members in parts.items() if len(members) >= FEWEST_CLASS_ROWS}
-    shared = FIT_SET_BUDGET * (CLASS_BUDGET if kind == "class" else CLUSTER_BUDGET) if parts else 0
-    everything = Group("all", "all OOD rows", rows, FIT_SET_BUDGET - shared)
+    shared = budget * (CLASS_BUDGET if kind == "class" else CLUSTER_BUDGET) if parts else 0
+    everything = Group("all", "all OOD rows", rows, budget - shared)
     return [everything, *(Group(kind, name, members, shared / len(parts)) for name, members in parts.items())]
 
 

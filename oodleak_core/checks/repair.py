@@ -10,8 +10,18 @@ SPARED = 0.4  # suspects for each one that is likely clean; chosen on the tuning
 LEAKED_CLASS_SHARE = 0.5  # of a fit-only class's rows are suspects: then the class is the leak
 
 
-def rows_to_remove(split: Split, judgement: Judgement) -> pd.DataFrame:
-    """One line a fit row: `row`, `label`, and `by`, which is label, copy or score (approximate)."""
+def rows_to_remove(split: Split, judgements: list[Judgement]) -> pd.DataFrame:
+    """One line a fit row: `row`, `label`, `by` (label, copy, or score, which is approximate) and the user's `id`."""
+    by = np.full(len(split.fit), "", dtype=object)
+    for judgement in judgements:
+        by = np.where(np.isin(by, ("", "score")) & ((ways := _ways(split, judgement)) != ""), ways, by)
+    rows = np.flatnonzero(by != "")
+    labels = split.labels["fit"][rows] if "fit" in split.labels else ""
+    ids = {"id": split.ids["fit"][rows]} if "fit" in split.ids else {}
+    return pd.DataFrame({"row": rows, "label": labels, "by": by[rows], **ids})
+
+
+def _ways(split: Split, judgement: Judgement) -> np.ndarray:
     checks, suspects = judgement.checks, judgement.suspects
     by = np.full(len(split.fit), "", dtype=object)
     if checks["fit_set"].status == "found":
@@ -24,9 +34,7 @@ def rows_to_remove(split: Split, judgement: Judgement) -> pd.DataFrame:
     if set(judgement.found) - {"training_exposure"}:
         by[checks["duplicates"].rows] = "copy"
         by[checks["class_twins"].rows] = "label"
-    rows = np.flatnonzero(by != "")
-    labels = split.labels["fit"][rows] if "fit" in split.labels else ""
-    return pd.DataFrame({"row": rows, "label": labels, "by": by[rows]})
+    return by
 
 
 def _leaked_classes(split: Split, suspects: np.ndarray) -> np.ndarray:

@@ -1,18 +1,22 @@
 """Everything that an audit finds. The app, the CLI, the notebook and the report all show this."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from oodleak_core.checks.below_chance import BelowChance
 from oodleak_core.checks.excess import LeakedRows
 from oodleak_core.checks.finding import Finding
+from oodleak_core.checks.own_scores import Cause
+from oodleak_core.checks.several import reason_for_all
 from oodleak_core.checks.verdict import Judgement, Verdict, reason
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.fingerprint import Fingerprint, Rule
 from oodleak_core.scoring.metrics import Metrics, auroc_interval, roc_points
+from oodleak_core.sets.split import Origin
 
 READER = "oracle_lda"
 SCORERS = {**DETECTORS, READER: "OracleLDA"}
@@ -30,6 +34,13 @@ class Result:
     below_chance: list[BelowChance]
     metrics: dict[str, Metrics]
     rule: Rule
+    seed: int
+    labels: Mapping[str, np.ndarray]  # by set
+    ids: Mapping[str, np.ndarray]
+    origin: Origin
+    causes: dict[str, list[Cause]]  # for each of the user's detectors that is below chance without a leak
+    ood_sets: dict[str, Self]  # each named OOD set's own audit, where there are several
+    ood_set_rows: Mapping[str, np.ndarray]
 
     @property
     def verdict(self) -> Verdict:
@@ -37,7 +48,18 @@ class Result:
 
     @property
     def reason(self) -> str:
+        if self.ood_sets:
+            return reason_for_all({name: (each.judgement, each.reason) for name, each in self.ood_sets.items()})
         return reason(self.judgement, self.fingerprint)
+
+    @property
+    def own_detectors(self) -> list[str]:
+        return [name for name in self.scores if name not in SCORERS]
+
+    @property
+    def scorers(self) -> dict[str, str]:
+        """The title of each scorer, the user's own last."""
+        return SCORERS | {name: name[0].upper() + name[1:] for name in self.own_detectors}
 
     @property
     def checks(self) -> dict[str, Finding]:
@@ -72,7 +94,7 @@ class Result:
     @cached_property
     def by_ood_class(self) -> dict[str, dict[str, Any]]:
         table: dict[str, dict[str, Any]] = {name: {"rows": len(rows)} for name, rows in self.ood_classes.items()}
-        for detector in DETECTORS:
+        for detector in (*DETECTORS, *self.own_detectors):
             id_scores, ood_scores = self.sides(detector)
             for name, rows in self.ood_classes.items():
                 bounds = auroc_interval(id_scores, ood_scores[rows])
@@ -98,7 +120,13 @@ class Result:
             "reader": asdict(self.metrics[READER]),
             "leaked_rows": asdict(self.leaked_rows),
             "suspects": self.suspects.tolist(),
+            "suspect_ids": self.ids["fit"][self.suspects].tolist() if "fit" in self.ids else None,
             "counts": self.counts,
             "ood_classes": self.by_ood_class,
             "below_chance": [{**asdict(entry), "sentence": entry.sentence} for entry in self.below_chance],
+            "own_detectors": {
+                name: {**asdict(self.metrics[name]), "causes": list(map(asdict, self.causes.get(name, [])))}
+                for name in self.own_detectors
+            },
+            "ood_sets": {name: each.to_dict() for name, each in self.ood_sets.items()},
         }

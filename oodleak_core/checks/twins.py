@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from oodleak_core.checks.finding import TWINS_BUDGET, Finding
 from oodleak_core.checks.resemblance import Resemblance
+from oodleak_core.scoring.classwise import class_means
 from oodleak_core.scoring.metrics import auroc_interval
 from oodleak_core.sets.arrays import MIN_ROWS, spread_sample
 from oodleak_core.sets.errors import listing
@@ -28,7 +29,7 @@ class Pair:
     twins: bool
 
 
-def check_twins(split: Split, resemblance: Resemblance) -> Finding:
+def check_twins(split: Split, resemblance: Resemblance, share: float) -> Finding:
     fit_classes = split.classes("fit")
     if not fit_classes:
         return Finding("not_checked", "Without fit labels, a class that is in the ID test set too was not checked.")
@@ -45,7 +46,7 @@ def check_twins(split: Split, resemblance: Resemblance) -> Finding:
     ]
     pairs = [
         pair
-        for pair in _nearest_pairs(split, resemblance, fit_classes, ood_classes)
+        for pair in _nearest_pairs(split, resemblance, fit_classes, ood_classes, share * TWINS_BUDGET)
         if (pair.ood_class, pair.fit_class) not in namesakes
     ]
     alike = [(pair.ood_class, pair.fit_class) for pair in pairs if pair.twins]
@@ -79,6 +80,7 @@ def _nearest_pairs(
     resemblance: Resemblance,
     fit_classes: dict[str, np.ndarray],
     ood_classes: dict[str, np.ndarray],
+    budget: float,
 ) -> list[Pair]:
     """Compare each OOD class with the fit class whose mean points most nearly the same way."""
     fit_classes, ood_classes = (
@@ -88,11 +90,11 @@ def _nearest_pairs(
     if not fit_classes or not ood_classes:
         return []
     space = resemblance.space
-    means = _means(split.fit, list(fit_classes.values())) - space.mean
+    means = class_means(split.fit, list(fit_classes.values())) - space.mean
     readers = space.solve(means)
     readers /= np.sqrt(np.einsum("ij,ij->i", readers, means).clip(1e-12))[:, None]
-    nearest = (_means(resemblance.ood, list(ood_classes.values())) @ readers.T).argmax(1)
-    z = -special.ndtri(TWINS_BUDGET / len(ood_classes))
+    nearest = (class_means(resemblance.ood, list(ood_classes.values())) @ readers.T).argmax(1)
+    z = -special.ndtri(budget / len(ood_classes))
     names = list(fit_classes)
     pairs = []
     for at in np.unique(nearest):
@@ -123,12 +125,4 @@ def _compare(ood: np.ndarray, fit: np.ndarray, z: float) -> tuple[float, float, 
         float(cosine),
         area,
         bool(cosine >= TWIN_COSINE and area < TWIN_AUROC and low < TWIN_AUROC_LOW and bounded),
-    )
-
-
-def _means(rows: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
-    sizes = np.array([len(group) for group in groups])
-    weights = np.repeat(1 / sizes, sizes).astype(np.float32)
-    return (
-        sparse.csr_array((weights, np.concatenate(groups), np.r_[0, sizes.cumsum()]), (len(groups), len(rows))) @ rows
     )

@@ -45,11 +45,12 @@ class Judgement:
         return "inconclusive" if unsure else "no_leak_found"
 
 
-def judge(split: Split, fitted: Fitted, seed: int) -> Judgement:
+def judge(split: Split, fitted: Fitted, seed: int, share: float = 1) -> Judgement:
+    """`share` is the split's part of the error budget, which the OOD sets of one benchmark divide."""
     repeats = find_repeats(split, fitted)
     resemblance = Resemblance(split, fitted)
-    fit_set = check_fit_set(split, resemblance, repeats, seed)
-    twins = check_twins(split, resemblance)
+    fit_set = check_fit_set(split, resemblance, repeats, seed, share)
+    twins = check_twins(split, resemblance, share)
     duplicates = check_duplicates(split, fitted, repeats)
     checks = dict(zip(CHECKS, (fit_set, twins, duplicates, check_exposure(split)), strict=True))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 Z_95 = 1.959964
 
@@ -44,21 +45,61 @@ def auroc(id_scores: np.ndarray, ood_scores: np.ndarray) -> float:
     return float(share_below(id_scores, ood_scores).mean())
 
 
-def auroc_interval(id_scores: np.ndarray, ood_scores: np.ndarray, z: float = Z_95) -> tuple[float, float, float]:
-    """The AUROC and its bounds: a Wilson interval with the larger of DeLong's and Hanley–McNeil's variance.
+@dataclass(frozen=True, eq=False)
+class Placements:
+    """DeLong's view of an AUROC, or of a plain mean of AUROCs over OOD sets: each row's share of wins."""
 
-    DeLong's alone is too small near 0 and 1, and vanishes there.
-    """
-    wins, losses = share_below(id_scores, ood_scores), share_below(ood_scores, id_scores)
-    area = float(wins.mean())
-    variance = sum(side.var() / max(len(side) - 1, 1) for side in (wins, losses))
-    n_ood, n_id = len(wins), len(losses)
-    trials = n_ood * n_id / (1 + ((n_ood + n_id) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area)))
-    if variance > 0:
-        trials = min(trials, area * (1 - area) / variance)
-    middle = (area + z**2 / (2 * trials)) / (1 + z**2 / trials)
-    reach = z * np.sqrt(area * (1 - area) / trials + z**2 / (4 * trials**2)) / (1 + z**2 / trials)
-    return area, float(np.clip(middle - reach, 0, area)), float(np.clip(middle + reach, area, 1))
+    id_rows: np.ndarray
+    ood_sets: list[np.ndarray]
+
+    @classmethod
+    def of(cls, id_scores: np.ndarray, ood_sets: list[np.ndarray]) -> "Placements":
+        losses = np.mean([share_below(scores, id_scores) for scores in ood_sets], 0)
+        return cls(1 - losses, [share_below(id_scores, scores) for scores in ood_sets])
+
+    def __sub__(self, other: "Placements") -> "Placements":
+        return Placements(self.id_rows - other.id_rows, list(map(np.subtract, self.ood_sets, other.ood_sets)))
+
+    @property
+    def area(self) -> float:
+        return float(np.mean([wins.mean() for wins in self.ood_sets]))
+
+    @property
+    def variance(self) -> float:
+        sides = [self.id_rows, *(wins / len(self.ood_sets) for wins in self.ood_sets)]
+        return float(sum(side.var() / max(len(side) - 1, 1) for side in sides))
+
+    def interval(self, z: float = Z_95) -> tuple[float, float, float]:
+        """The AUROC and its bounds: a Wilson interval with the larger of DeLong's and Hanley–McNeil's variance.
+
+        DeLong's alone is too small near 0 and 1, and vanishes there.
+        """
+        area, variance, n_id = self.area, self.variance, len(self.id_rows)
+        n_ood = len(self.ood_sets) ** 2 / sum(1 / len(wins) for wins in self.ood_sets)
+        trials = n_ood * n_id / (1 + ((n_ood + n_id) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area)))
+        if variance > 0:
+            trials = min(trials, area * (1 - area) / variance)
+        middle = (area + z**2 / (2 * trials)) / (1 + z**2 / trials)
+        reach = z * np.sqrt(area * (1 - area) / trials + z**2 / (4 * trials**2)) / (1 + z**2 / trials)
+        return area, float(np.clip(middle - reach, 0, area)), float(np.clip(middle + reach, area, 1))
+
+
+def auroc_interval(id_scores: np.ndarray, ood_scores: np.ndarray, z: float = Z_95) -> tuple[float, float, float]:
+    return Placements.of(id_scores, [ood_scores]).interval(z)
+
+
+def trapezoid_aupr(positive: np.ndarray, negative: np.ndarray) -> float:
+    """The area under the precision–recall curve as OpenOOD takes it, by trapezoids."""
+    cuts = np.unique(np.r_[positive, negative])[::-1]
+    caught, flagged = (len(side) - np.searchsorted(np.sort(side), cuts) for side in (positive, negative))
+    return float(np.trapezoid(np.r_[1, caught / (caught + flagged)], np.r_[0, caught / len(positive)]))
+
+
+def share_interval(count: int, total: int) -> tuple[float, float]:
+    """The exact binomial (Clopper–Pearson) 95% interval."""
+    low = special.betaincinv(count, total - count + 1, 0.025) if count else 0
+    high = special.betaincinv(count + 1, total - count, 0.975) if count < total else 1
+    return float(low), float(high)
 
 
 def roc_points(id_scores: np.ndarray, ood_scores: np.ndarray, steps: int = 20) -> tuple[np.ndarray, np.ndarray]:

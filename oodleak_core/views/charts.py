@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import altair as alt
+import pandas as pd
 
 from oodleak_core.checks.result import SCORERS
 from oodleak_core.views.frames import SUSPECT
@@ -34,59 +35,72 @@ def spec(chart: Callable[..., Chart], *options: Any) -> dict[str, Any]:
     return {key: value for key, value in built.items() if key not in ("data", "config")}
 
 
-def _scale(colours: dict[str, str]) -> alt.Scale:
+def with_data(table: pd.DataFrame, chart: Callable[..., Chart], *options: Any) -> Chart:
+    """An Altair chart that stands alone, for a notebook."""
+    return chart(*options).properties(data=table)
+
+
+def colour_scale(colours: dict[str, str]) -> alt.Scale:
     return alt.Scale(domain=list(colours), range=list(colours.values()))
 
 
-def _once(base: alt.Chart) -> alt.Chart:
+def once(base: alt.Chart) -> alt.Chart:
     """For a guide, which would otherwise be drawn again for every row."""
     return base.transform_sample(1)
 
 
-def _panels(chart: Any, height: int) -> alt.FacetChart:
-    panel = alt.Facet("panel:N", sort=alt.EncodingSortField("order", op="min"), header=HEADER)
-    return chart.properties(width=PANEL, height=height).facet(
+def _panels(chart: Any, width: int, height: int) -> alt.FacetChart:
+    header = HEADER if width == PANEL else alt.Header(title=None, labelFontSize=16, labelFontWeight=600)
+    panel = alt.Facet("panel:N", sort=alt.EncodingSortField("order", op="min"), header=header)
+    return chart.properties(width=width, height=height).facet(
         panel, columns=2, spacing={"row": 16, "column": 22}, data=NO_DATA
     )
 
 
-def roc(compared: bool = True) -> Chart:
+def roc(compared: bool = True, width: int = PANEL, height: int = PANEL - 38) -> Chart:
+    """A row with a true `marked` gets a dot."""
     ticks = alt.Axis(values=[0, 0.5, 1], format=".0%", grid=False)
     base = alt.Chart()
-    chance = _once(base).mark_rule(strokeDash=[3, 3], color=GUIDE)
-    curves = base.mark_line(strokeJoin="round", color=SET_COLOURS["ID test"]).encode(
+    chance = once(base).mark_rule(strokeDash=[3, 3], color=GUIDE)
+    place = (
         alt.X("flagged:Q", title="ID rows flagged", scale=UNIT, axis=ticks),
         alt.Y("caught:Q", title="OOD rows caught", scale=UNIT, axis=ticks),
+    )
+    curves = base.mark_line(strokeJoin="round", color=SET_COLOURS["ID test"]).encode(
+        *place,
         order="step:Q",
+        detail="condition:N",
         tooltip=["condition:N", alt.Tooltip("auroc:Q", title="AUROC", format=".3f")],
         strokeWidth=alt.condition("datum.chosen", alt.value(3.2), alt.value(1.2)),
     )
     if compared:
-        curves = curves.encode(alt.Color("condition:N", scale=_scale(CONDITION_COLOURS), legend=BELOW))
+        curves = curves.encode(alt.Color("condition:N", scale=colour_scale(CONDITION_COLOURS), legend=BELOW))
     corners = {"x": alt.datum(0), "y": alt.datum(0), "x2": alt.datum(1), "y2": alt.datum(1)}
-    return _panels(curves + chance.encode(**corners), PANEL - 38)
+    dot = base.transform_filter("datum.marked").mark_circle(size=160, opacity=1, color=SET_COLOURS[SUSPECT])
+    layers = curves + chance.encode(**corners)
+    return _panels(layers if width == PANEL else layers + dot.encode(*place), width, height)
 
 
-def histograms() -> Chart:
+def histograms(width: int = PANEL, height: int = 92) -> Chart:
+    """A `threshold` column draws a line."""
     colours = {name: SET_COLOURS[name] for name in ("ID test", "OOD test")}
     bars = alt.Chart().mark_area(interpolate="step-after", opacity=0.6)
+    title = "Score (higher is more OOD)"
     bars = bars.encode(
-        alt.X(
-            "score:Q",
-            title="Score (higher is more OOD)",
-            axis=alt.Axis(tickCount=4),
-            scale=alt.Scale(zero=False),
-        ),
+        alt.X("score:Q", title=title, axis=alt.Axis(tickCount=4), scale=alt.Scale(zero=False)),
         alt.Y("share:Q", title="Share of set", stack=None, axis=alt.Axis(format=".0%", tickCount=3, grid=False)),
-        alt.Color("set:N", scale=_scale(colours), legend=BELOW),
+        alt.Color("set:N", scale=colour_scale(colours), legend=BELOW),
     )
-    return _panels(bars, 92).resolve_scale(x="independent")
+    line = (
+        once(alt.Chart()).mark_rule(strokeWidth=3, color=SET_COLOURS[SUSPECT]).encode(alt.X("threshold:Q", title=title))
+    )
+    return _panels(bars if width == PANEL else bars + line, width, height).resolve_scale(x="independent")
 
 
-def scatter(colour: str, preview: str | None, method: str) -> Chart:
+def scatter(colour: str, preview: str | None, method: str, height: int = 440, width: int | None = None) -> Chart:
     """The map. `colour` is set, label or score; `preview` names the previews' column, if any."""
     colours: dict[str, Any] = {
-        "set": alt.Color("set:N", scale=_scale(SET_COLOURS), legend=BELOW),
+        "set": alt.Color("set:N", scale=colour_scale(SET_COLOURS), legend=BELOW),
         "label": alt.Color(
             "label:N",
             scale=alt.Scale(scheme="tableau20"),
@@ -102,12 +116,12 @@ def scatter(colour: str, preview: str | None, method: str) -> Chart:
             alt.value(SET_COLOURS["fit"] + "55"),
         ),
     }
-    tooltip = [alt.Tooltip("label:N", title="class"), alt.Tooltip("set:N"), alt.Tooltip("row:Q", format="d")]
+    tooltip = [alt.Tooltip("label:N", title="class"), alt.Tooltip("set:N"), alt.Tooltip("row:N")]
     bare = alt.Axis(labels=False, ticks=False, grid=False, domain=False)
     frame = alt.Scale(domain=[-0.02, 1.02], nice=False)
     is_ood = "datum.set == 'OOD test'"
     return (
-        alt.Chart(NO_DATA, height=440)
+        alt.Chart(NO_DATA, height=height, width=width or alt.Undefined)
         .mark_point(filled=True, invalid=None, aria=False)
         .encode(
             alt.X("x:Q", title=f"{method} 1", axis=bare, scale=frame),
@@ -122,7 +136,8 @@ def scatter(colour: str, preview: str | None, method: str) -> Chart:
     )
 
 
-def plane() -> Chart:
+def plane(colours: tuple[tuple[str, str], ...] = tuple(CONDITION_COLOURS.items()), pick: bool = False) -> Chart:
+    """`colours` pairs each value of `condition` with its colour. With `pick`, a click selects a row's `number`."""
     base = alt.Chart(NO_DATA, height=390)
     across = alt.X(
         "best_unsupervised:Q",
@@ -136,19 +151,19 @@ def plane() -> Chart:
         scale=alt.Scale(zero=False, domainMax=1),
         axis=alt.Axis(tickCount=5),
     )
-    zone = _once(base).mark_rect(color=CONDITION_COLOURS["Leaked"], opacity=0.12)
+    zone = once(base).mark_rect(color=CONDITION_COLOURS["Leaked"], opacity=0.12)
     zone = zone.encode(x="detectable:Q", x2=alt.value(0), y="decodable:Q", y2=alt.datum(1))
-    zone_name = _once(base).mark_text(align="left", baseline="top", color=CONDITION_COLOURS["Leaked"], fontWeight=600)
+    zone_name = once(base).mark_text(align="left", baseline="top", color=CONDITION_COLOURS["Leaked"], fontWeight=600)
     zone_name = zone_name.encode(x=alt.value(6), y=alt.value(5), text=alt.value("Alarm zone"))
-    chance = _once(base).mark_rule(strokeDash=[3, 3], color=GUIDE).encode(x=alt.datum(0.5))
-    conditions = list(CONDITION_COLOURS)
+    chance = once(base).mark_rule(strokeDash=[3, 3], color=GUIDE).encode(x=alt.datum(0.5))
+    conditions = dict(colours)
     points = base.mark_point(filled=True).encode(
         across,
         up,
-        alt.Color("condition:N", scale=_scale(CONDITION_COLOURS), legend=BELOW),
+        alt.Color("condition:N", scale=colour_scale(conditions), legend=BELOW),
         alt.Shape(
             "condition:N",
-            scale=alt.Scale(domain=conditions, range=["circle", "square", "diamond"]),
+            scale=alt.Scale(domain=list(conditions), range=["circle", "square", "diamond", "triangle-up"]),
             legend=BELOW,
         ),
         size=alt.condition("datum.same_class", alt.value(190), alt.value(55)),
@@ -161,6 +176,8 @@ def plane() -> Chart:
             alt.Tooltip("best_unsupervised:Q", title="best unsupervised", format=".3f"),
         ],
     )
+    if pick:
+        points = points.add_params(alt.selection_point(name="picked", fields=["number"]))
     name = base.transform_filter("datum.chosen").mark_text(dy=17, fontWeight=700, fontSize=12, color=GUIDE)
     return points + zone + zone_name + chance + name.encode(across, up, text="held_out:N")
 
@@ -174,7 +191,7 @@ def dose_auroc() -> Chart:
     lines = base.mark_line(point=True).encode(
         _share_axis(),
         alt.Y("auroc:Q", title="AUROC", scale=UNIT),
-        alt.Color("scorer:N", scale=_scale(SCORER_COLOURS), legend=BELOW),
+        alt.Color("scorer:N", scale=colour_scale(SCORER_COLOURS), legend=BELOW),
         tooltip=["scorer:N", alt.Tooltip("auroc:Q", title="AUROC", format=".3f"), "fingerprint:N"],
     )
     alarms = base.transform_filter("datum.fingerprint == 'fires' && datum.scorer == 'kNN'")
@@ -186,7 +203,7 @@ def dose_auroc() -> Chart:
         color=CONDITION_COLOURS["Leaked"],
         fontWeight=600,
     )
-    chance = _once(base).mark_rule(strokeDash=[3, 3], color=GUIDE).encode(y=alt.datum(0.5))
+    chance = once(base).mark_rule(strokeDash=[3, 3], color=GUIDE).encode(y=alt.datum(0.5))
     return lines + chance + alarms.encode(_share_axis(), y=alt.datum(0.01))
 
 
@@ -199,6 +216,6 @@ def dose_estimate() -> Chart:
     lines = base.transform_fold(list(colours)).mark_line(point=True)
     return band + lines.encode(
         alt.Y("value:Q", title="Leaked rows"),
-        alt.Color("key:N", scale=_scale(colours), legend=BELOW),
+        alt.Color("key:N", scale=colour_scale(colours), legend=BELOW),
         tooltip=["truth:Q", "estimate:Q", "low:Q", "high:Q"],
     )

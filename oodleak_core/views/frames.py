@@ -10,9 +10,8 @@ from oodleak_core.checks.result import SCORERS, Curves, Result
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.fingerprint import Rule
 from oodleak_core.scoring.metrics import share_below
-from oodleak_core.sets.bundle import Bundle
 from oodleak_core.sets.split import SET_NAMES
-from oodleak_core.views.maps import Map, shuffled_rows
+from oodleak_core.views.scene import Scene
 from oodleak_core.views.text import CONDITION_NAMES, VERDICTS
 
 BINS = 24
@@ -20,50 +19,60 @@ DRAWN_ROWS = 2500
 SUSPECT = "suspect fit row"
 
 
-def roc_frame(result: Result, chosen: str, others: Mapping[str, Curves]) -> pd.DataFrame:
+def roc_frame(result: Result, chosen: str = "this split", others: Mapping[str, Curves] | None = None) -> pd.DataFrame:
     """The curves of `result`, whose AUROCs title the panels, and those of other conditions."""
     rows = []
-    for order, (scorer, title) in enumerate(SCORERS.items()):
+    for order, (scorer, title) in enumerate(result.scorers.items()):
         found = result.metrics[scorer]
         panel = f"{title} {found.auroc:.2f} ({found.low:.2f}–{found.high:.2f})"
-        for name, curves in {**others, chosen: result.curves}.items():
+        for name, curves in {**(others or {}), chosen: result.curves}.items():
             curve = curves[scorer]
             points = enumerate(zip(curve["flagged"], curve["caught"], strict=True))
-            rows += [(panel, order, name, name == chosen, curve["auroc"], step, *point) for step, point in points]
-    return pd.DataFrame(rows, columns=["panel", "order", "condition", "chosen", "auroc", "step", "flagged", "caught"])
+            rows += [
+                (scorer, panel, order, name, name == chosen, curve["auroc"], step, *point) for step, point in points
+            ]
+    return pd.DataFrame(
+        rows, columns=["scorer", "panel", "order", "condition", "chosen", "auroc", "step", "flagged", "caught"]
+    )
 
 
 def histogram_frame(result: Result) -> pd.DataFrame:
     parts = []
-    for order, (scorer, title) in enumerate(SCORERS.items()):
+    for order, (scorer, title) in enumerate(result.scorers.items()):
         low, high = np.quantile(result.scores[scorer], [0.002, 0.998])
         edges = np.histogram_bin_edges([low, high], BINS)
         for name, scores in zip(("id_test", "ood_test"), result.sides(scorer), strict=True):
             shares = np.histogram(scores.clip(low, high), edges)[0] / len(scores)
             bars = {"score": edges, "share": np.r_[shares, shares[-1]]}
-            parts.append(pd.DataFrame({"panel": title, "order": order, "set": SET_NAMES[name], **bars}))
+            parts.append(
+                pd.DataFrame({"scorer": scorer, "panel": title, "order": order, "set": SET_NAMES[name], **bars})
+            )
     return pd.concat(parts, ignore_index=True)
 
 
-def rows_frame(bundle: Bundle, rows: Mapping[str, np.ndarray], result: Result, layout: Map) -> pd.DataFrame:
-    """The mapped rows of a split, indexed by bundle row, with each test score's percentile among ID rows."""
+def map_frame(scene: Scene, scorer: str, most: int = DRAWN_ROWS) -> pd.DataFrame:
+    """A sample of the scene's rows that stays put when the setting changes, with OOD rows drawn last."""
+    rows = rows_frame(scene)
+    drawn = rows[rows.index.isin(scene.atlas.order[:most])]
+    depth = drawn["set"].map({SUSPECT: 1, SET_NAMES["ood_test"]: 2}).fillna(0)
+    drawn = drawn.iloc[depth.argsort(kind="stable")][["x", "y", "set", "label", "row", scorer]]
+    return drawn.rename(columns={scorer: "score"}).join(scene.previews).reset_index(drop=True)
+
+
+def rows_frame(scene: Scene) -> pd.DataFrame:
+    """The scene's mapped rows, with each test score's percentile among ID rows."""
+    rows, result = scene.rows, scene.result
     index = np.concatenate(list(rows.values()))
     sets = np.repeat([SET_NAMES[name] for name in rows], [len(members) for members in rows.values()]).astype(object)
     sets[result.suspects] = SUSPECT
-    columns: dict[str, Any] = {"set": sets, "label": bundle.labels[index]}
-    columns["x"], columns["y"] = layout.points[index].T
+    mapped = ~np.isnan(scene.map.points[index, 0])
+    index = index[mapped]
+    columns: dict[str, Any] = {"set": sets[mapped], "label": scene.labels[index], "row": scene.names[index]}
+    columns["x"], columns["y"] = scene.map.points[index].T
     for scorer, scores in result.scores.items():
         percentiles = 100 * share_below(result.sides(scorer)[0], scores)
-        columns[scorer] = np.r_[np.full(len(rows["fit"]), np.nan), percentiles].astype(np.float32)
-    return pd.DataFrame(columns, index=index).dropna(subset="x")
-
-
-def map_frame(bundle: Bundle, rows: pd.DataFrame, previews: pd.DataFrame, scorer: str) -> pd.DataFrame:
-    """A sample of `rows_frame` that stays put when the setting changes, with OOD rows drawn last."""
-    drawn = rows[rows.index.isin(shuffled_rows(bundle)[:DRAWN_ROWS])]
-    depth = drawn["set"].map({SUSPECT: 1, SET_NAMES["ood_test"]: 2}).fillna(0)
-    drawn = drawn.iloc[depth.argsort(kind="stable")][["x", "y", "set", "label", scorer]]
-    return drawn.rename(columns={scorer: "score"}).join(previews).reset_index(names="row")
+        columns[scorer] = np.r_[np.full(len(rows["fit"]), np.nan), percentiles].astype(np.float32)[mapped]
+    return pd.DataFrame(columns, index=index)
 
 
 def plane_frame(summaries: list[dict[str, Any]], held_out: str, condition: str, rule: Rule) -> pd.DataFrame:

@@ -1,32 +1,63 @@
-"""A result as HTML: the pieces that the page shows, and the report made of them.
+"""A result as HTML and as pictures: the pieces that the page shows, and the report made of them.
 
 The templates escape everything, so a class name or a document's text stays text.
 """
 
+from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+import pandas as pd
 
 from oodleak_core.checks.result import Result
 from oodleak_core.checks.verdict import CHECKS
-from oodleak_core.views import charts, frames, text
+from oodleak_core.views import charts, frames, ranking, statement, tables, text
+from oodleak_core.views.glossary import TERMS
 
 STYLE = files("oodleak_core.views").joinpath("templates/style.css").read_text(encoding="utf-8")
+MOST_DRAWN_SETS = 8
+PNG_SCALE = 2
+
 _templates = jinja2.Environment(loader=jinja2.PackageLoader("oodleak_core.views"), autoescape=True)
-html: Any = _templates.get_template("parts.html", globals={"text": text, "CHECKS": CHECKS}).module
+_templates.globals |= {
+    "text": text,
+    "tables": tables,
+    "ranking": ranking,
+    "statement": statement,
+    "CHECKS": CHECKS,
+    "TERMS": TERMS,
+}
+html: Any = _templates.get_template("parts.html").module
+
+
+def picture(table: pd.DataFrame, chart: Callable[..., charts.Chart], *options: Any, png: bool = False) -> Any:
+    """A chart as SVG text, or as PNG bytes."""
+    import vl_convert
+
+    values = table.astype(object).where(table.notna(), None).to_dict("records")
+    spec = {**charts.spec(chart, *options), "data": {"values": values}}
+    return vl_convert.vegalite_to_png(spec, scale=PNG_SCALE) if png else vl_convert.vegalite_to_svg(spec)
+
+
+def roc_picture(result: Result, png: bool = False) -> Any:
+    return picture(frames.roc_frame(result), charts.roc, False, png=png)
+
+
+def scores_picture(result: Result, png: bool = False) -> Any:
+    return picture(frames.histogram_frame(result), charts.histograms, png=png)
+
+
+PICTURES = {"roc": roc_picture, "scores": scores_picture}
 
 
 def report_body(result: Result) -> str:
-    from vl_convert import vegalite_to_svg
-
-    drawn = (
-        (charts.spec(charts.roc, False), frames.roc_frame(result, "this split", {})),
-        (charts.spec(charts.histograms), frames.histogram_frame(result)),
-    )
-    pictures = [vegalite_to_svg({**spec, "data": {"values": table.to_dict("records")}}) for spec, table in drawn]
-    return html.report(result, STYLE, pictures)
+    return html.summary(result, STYLE, [roc_picture(result), scores_picture(result)])
 
 
-def report_page(result: Result, about: str) -> str:
-    return html.page(about, report_body(result))
+def report_page(result: Result, about: str = "") -> str:
+    gravest = sorted(result.ood_sets.items(), key=lambda entry: entry[1].verdict == "no_leak_found")
+    drawn = [("", result), *gravest[:MOST_DRAWN_SETS]]
+    pictures = {name: [roc_picture(each), scores_picture(each)] for name, each in drawn}
+    page = _templates.get_template("report.html")
+    return page.render(result=result, about=about or result.origin.about, style=STYLE, pictures=pictures)

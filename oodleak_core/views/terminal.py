@@ -1,5 +1,6 @@
-"""Progress on standard error: bars on a terminal, and an occasional line in a log."""
+"""The terminal: safe text, and progress on standard error as bars or, in a log, an occasional line."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +13,11 @@ from oodleak_core.sets.progress import reporting
 
 QUIET_SECONDS = 1  # work that ends sooner shows nothing
 LOG_SECONDS = 5
+
+
+def printable(text: str) -> str:
+    """Keep the escape codes in a user's label from steering the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 @contextmanager

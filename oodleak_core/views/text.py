@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 
 from oodleak_core.checks.finding import Finding
-from oodleak_core.checks.result import SCORERS, Result
+from oodleak_core.checks.result import Result
 from oodleak_core.checks.verdict import CHECKS
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.sets.split import SET_NAMES
+from oodleak_core.views import tables
+from oodleak_core.views.terminal import printable
 
 VERDICTS = {"leak": "Leak", "no_leak_found": "No leak found", "inconclusive": "Inconclusive"}
 ICONS = {
@@ -22,7 +24,9 @@ ICONS = {
     "not_checked": "–",
 }
 CONDITION_NAMES = {"leaked": "Leaked", "fit-excluded": "Fit-excluded", "retrained": "Leave-class-out"}
+FEATURE_NAMES = {"head": "Trained head", "frozen": "Frozen backbone", "fine-tuned": "Fine-tuned backbone"}
 MOST_EXPLAINED = 3  # below-chance classes that get a sentence; to_dict() has them all
+MOST_CLASSES = 25  # in a table for reading
 WIDTH = 100
 
 
@@ -34,7 +38,7 @@ def status(finding: Finding) -> str:
 def metrics_table(result: Result) -> pd.DataFrame:
     chance = next(iter(result.metrics.values())).aupr_chance
     rows = {
-        SCORERS[name]: {
+        result.scorers[name]: {
             "AUROC (95% interval)": f"{found.auroc:.3f} ({found.low:.3f}–{found.high:.3f})",
             "ID flagged when 95% of OOD is caught": f"{found.id_flagged_at_95_ood_caught:.1%}",
             "OOD accepted when 95% of ID is accepted": f"{found.ood_accepted_at_95_id_accepted:.1%}",
@@ -43,6 +47,11 @@ def metrics_table(result: Result) -> pd.DataFrame:
         for name, found in result.metrics.items()
     }
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def fingerprint_line(result: Result) -> str:
+    sentence = result.fingerprint.sentence
+    return f"With the OOD sets pooled, t{sentence[1:]}" if result.ood_sets else sentence
 
 
 def counts_line(result: Result) -> str:
@@ -63,15 +72,51 @@ def below_chance_lines(result: Result) -> list[str]:
     return [entry.sentence for entry in result.below_chance[:MOST_EXPLAINED]]
 
 
+def causes_opening(result: Result, name: str) -> str:
+    area = result.metrics[name].auroc
+    return f"{result.scorers[name]} is no better than chance ({area:.2f}), with no leak shown. What else does that:"
+
+
+def verdict_words(verdict: str) -> str:
+    return f"{ICONS[verdict]} {VERDICTS[verdict].lower()}"
+
+
+def breakdown_tables(result: Result) -> list[tuple[pd.DataFrame, int]]:
+    """The figures by OOD set and by OOD class where there are several, gravest first, and how many are left out."""
+    shown = []
+    for table, title in ((tables.ood_sets(result), "OOD set"), (tables.ood_classes(result), "OOD class")):
+        if len(table) > 1:
+            gravity = table["verdict"].map(["leak", "inconclusive", "no_leak_found"].index)
+            top = table.iloc[gravity.argsort(kind="stable")[:MOST_CLASSES]]
+            top = top.assign(verdict=top["verdict"].map(verdict_words))
+            top = top.map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else cell)
+            titles = {**result.scorers, "leaked_rows": "leaked rows"}
+            shown.append((top.rename(columns=titles).rename_axis(title), len(table) - len(top)))
+    return shown
+
+
+def suspects_table(result: Result, most: int) -> pd.DataFrame:
+    table = tables.suspects(result).head(most).set_index("rank").rename(columns={"row": "fit row"})
+    return table.assign(**{"found by": table.pop("found_by").map(CHECKS)})
+
+
 def summary(result: Result) -> str:
-    lines = [f"{ICONS[result.verdict]} {VERDICTS[result.verdict].upper()}", _wrap(result.reason), ""]
+    lines = [f"{ICONS[result.verdict]} {VERDICTS[result.verdict].upper()}", wrap(result.reason), ""]
     for name, finding in result.checks.items():
         lines.append(f"{ICONS[finding.status]} {CHECKS[name]}: {status(finding)}")
-        lines += [_wrap(line, "    ") for line in check_lines(result, name)]
+        lines += [wrap(line, "    ") for line in check_lines(result, name)]
     if len(result.suspects):
-        top = ", ".join(map(str, result.suspects[:10]))
-        lines += ["", f"Top suspects (fit rows, from 0): {top}; {len(result.suspects):,} in all."]
-    lines += ["", _wrap(result.fingerprint.sentence), *map(_wrap, below_chance_lines(result)), ""]
+        kind, top = "fit rows, from 0", result.suspects[:10]
+        if "fit" in result.ids:
+            kind, top = "by id", result.ids["fit"][top]
+        lines += ["", wrap(f"Top suspects ({kind}): {', '.join(map(str, top))}; {len(result.suspects):,} in all.")]
+    for table, hidden in breakdown_tables(result):
+        table = table.rename(index=printable).rename_axis(index=None, columns=table.index.name)
+        lines += ["", table.to_string(), *[f"{hidden:,} more are in the JSON."] * bool(hidden)]
+    lines += ["", wrap(fingerprint_line(result)), *map(wrap, below_chance_lines(result)), ""]
+    for name, causes in result.causes.items():
+        lines += [wrap(causes_opening(result, name))]
+        lines += [*(wrap("Likely. " * cause.likely + cause.sentence, "    ") for cause in causes), ""]
     table = metrics_table(result)
     long_names = list(table.columns[1:3])
     table.columns = pd.Index([table.columns[0], "FPR@95 (a)", "FPR@95 (b)", table.columns[3]])
@@ -98,20 +143,26 @@ def sweep_table(summaries: list[dict[str, Any]]) -> pd.DataFrame:
     )
 
 
-def printable(text: str) -> str:
-    """Keep the escape codes in a user's label from steering the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+def understood_lines(table: pd.DataFrame) -> list[str]:
+    """What was made of each set in the user's files."""
+    widths = table.map(len).max()
+    return [
+        f"{row['is']:<{widths['is']}}  {row['shape']:>{widths['shape']}}  {row['from']}"
+        + f", with {row['with']}" * bool(row["with"])
+        for _, row in table.iterrows()
+    ]
 
 
 def spreadsheet_csv(table: pd.DataFrame) -> str:
     """CSV in which a spreadsheet will not run a user's text as a formula."""
 
     def as_text(cell: object) -> object:
-        risky = isinstance(cell, str) and re.match(r"[=+@\t\r]|-(?!\d+$)", cell)
+        risky = isinstance(cell, str) and re.match(r"\s*[=+@]|[\t\r]|\s*-(?!\d+$)", cell)
         return f"'{cell}" if risky else cell
 
-    return table.map(as_text).to_csv(index=False, lineterminator="\n")
+    words = {name: table[name].map(as_text) for name in table if table[name].dtype.kind not in "fiub"}
+    return table.assign(**words).rename(columns=as_text).to_csv(index=False, lineterminator="\n")
 
 
-def _wrap(line: str, indent: str = "") -> str:
+def wrap(line: str, indent: str = "") -> str:
     return textwrap.fill(printable(line), WIDTH, initial_indent=indent, subsequent_indent=indent)

@@ -35,8 +35,8 @@ def test_a_failed_worker_leaves_the_pca_and_is_not_restarted(tmp_path, monkeypat
     started, start = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: started.append(start(["false"])) or started[-1])
     bundle = write_bundle(tmp_path / "bundle")
-    assert maps.bundle_map(bundle).state == "waiting"
+    assert maps.Atlas.of(bundle).map().state == "waiting"
     started[0].wait()
-    layout = maps.bundle_map(bundle)
+    layout = maps.Atlas.of(bundle).map()
     assert (layout.state, layout.method, len(started)) == ("failed", "PCA", 1)
     assert np.ptp(layout.points, axis=0) == pytest.approx([1, 1])

@@ -1,0 +1,96 @@
+"""A result's figures as plain tables: what the notebook returns and the CSV files hold."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from oodleak_core.checks.result import Result
+from oodleak_core.checks.verdict import CHECKS
+from oodleak_core.scoring.detectors import DETECTORS
+
+
+def metrics(result: Result) -> pd.DataFrame:
+    rows = {name: asdict(found) for name, found in result.metrics.items()}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("scorer")
+
+
+def checks(result: Result) -> pd.DataFrame:
+    rows = [(name, result.checks[name].status, result.checks[name].sentence) for name in CHECKS]
+    return pd.DataFrame(rows, columns=["check", "status", "sentence"]).set_index("check")
+
+
+def scores(result: Result) -> pd.DataFrame:
+    """A row a test row. `row` counts from 0 within its set, or within its named OOD set."""
+    sides = [_rows(result, name, np.arange(result.counts[name])).assign(set=name) for name in ("id_test", "ood_test")]
+    if result.ood_set_rows:
+        names, places = np.empty(len(sides[1]), object), np.empty(len(sides[1]), int)
+        for name, rows in result.ood_set_rows.items():
+            names[rows], places[rows] = name, np.arange(len(rows))
+        sides[1] = sides[1].assign(ood_set=names, row=places)
+    table = pd.concat(sides, ignore_index=True).filter(["set", "ood_set", "row", "id", "label"]).fillna("")
+    return table.assign(**result.scores)
+
+
+def suspects(result: Result) -> pd.DataFrame:
+    """A row a suspect, most suspect first. `row` counts from 0 within the fit set."""
+    rows = result.suspects
+    found_by = np.full(len(rows), "fit_set", object)
+    for check in ("class_twins", "duplicates"):
+        found_by[np.isin(rows, result.checks[check].rows)] = check
+    table = _rows(result, "fit", rows).assign(found_by=found_by)
+    table.insert(0, "rank", np.arange(1, len(rows) + 1))
+    return table
+
+
+def ood_sets(result: Result) -> pd.DataFrame:
+    rows = [
+        {
+            "ood_set": name,
+            "rows": each.counts["ood_test"],
+            "verdict": each.verdict,
+            "leaked_rows": each.leaked_rows.estimate if each.verdict == "leak" else 0,
+            **{scorer: each.metrics[scorer].auroc for scorer in (*DETECTORS, *each.own_detectors)},
+        }
+        for name, each in result.ood_sets.items()
+    ]
+    return pd.DataFrame(rows or {"ood_set": []}).set_index("ood_set")
+
+
+def ood_classes(result: Result) -> pd.DataFrame:
+    """A row an OOD class of three rows or more. With several OOD sets, a class is named `set: class`."""
+    if result.ood_sets:
+        parts = [ood_classes(each).rename(index=f"{name}: ".__add__) for name, each in result.ood_sets.items()]
+        return pd.concat([part for part in parts if len(part)] or parts[:1])
+    rows = [
+        {
+            "ood_class": name,
+            "rows": found["rows"],
+            "verdict": class_verdict(result, name),
+            **{scorer: area["auroc"] for scorer, area in found.items() if scorer != "rows"},
+        }
+        for name, found in result.by_ood_class.items()
+    ]
+    return pd.DataFrame(rows or {"ood_class": []}).set_index("ood_class")
+
+
+def class_verdict(result: Result, name: str) -> str:
+    """What the checks say of one OOD class."""
+    found = result.checks
+    if len(result.ood_classes) == 1 and len(result.ood_classes[name]) == result.counts["ood_test"]:
+        return result.verdict
+    status = found["fit_set"].evidence.get("classes", {}).get(name, {}).get("status", "inconclusive")
+    twinned = any(twin["ood_class"] == name for twin in found["class_twins"].evidence.get("twins", []))
+    copied = found["duplicates"].status == "found" and any(
+        (pair["set"], pair["copied_in"]) == ("ood_test", "fit")
+        and np.isin(result.ood_classes[name], pair["rows"]).any()
+        for pair in found["duplicates"].evidence["pairs"]
+    )
+    if status == "found" or twinned or copied or name in found["training_exposure"].evidence.get("classes", []):
+        return "leak"
+    return "no_leak_found" if status == "not_found" else "inconclusive"
+
+
+def _rows(result: Result, name: str, rows: np.ndarray) -> pd.DataFrame:
+    known = {"id": result.ids, "label": result.labels}
+    return pd.DataFrame({"row": rows, **{key: by_set[name][rows] for key, by_set in known.items() if name in by_set}})
