@@ -12,6 +12,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 WINDOW: Any = {"width": 1440, "height": 900}
 START_SECONDS = 60
+APP = ["oodleak", "app", "--no-browser", "--port="]
 
 
 @contextmanager
@@ -44,6 +45,20 @@ def chromium() -> Iterator[Browser]:
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+def idle(page: Page) -> None:
+    """Wait until the page's script has run to its end, and no new run has begun."""
+    for _ in range(2):
+        page.wait_for_timeout(250)
+        page.wait_for_selector("[data-test-script-state=notRunning]", timeout=1000 * START_SECONDS)
+
+
+def choose(page: Page, box: str, option: str) -> None:
+    page.get_by_role("combobox", name=box).scroll_into_view_if_needed()  # scrolling would close the list again
+    idle(page)
+    page.get_by_role("combobox", name=box).click()
+    page.get_by_role("option", name=option, exact=True).click()
 
 
 def finished(page: Page) -> None:

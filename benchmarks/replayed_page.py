@@ -37,4 +37,4 @@ def freeze() -> None:
 
 
 freeze()
-runpy.run_path(str(APP_FOLDER / "pages" / "explore.py"))
+runpy.run_path(str(APP_FOLDER / "app.py"))

@@ -1,38 +1,15 @@
 """Explore in real Chromium, against the Python API."""
 
-import os
 from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import WINDOW, chromium, finished, serving
+from benchmarks.browser import APP, finished, serving
 from oodleak_core import Explorer, Rule, Setting, open_bundle
 from oodleak_core.views.text import metrics_table
 from tests.toys import write_bundle
-
-APP = ["oodleak", "app", "--no-browser", "--port="]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("server")
-    with serving(APP, cwd=folder, env={**os.environ, "XDG_CACHE_HOME": str(folder)}) as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_page(viewport=WINDOW) as opened:
-        yield opened
 
 
 def assert_shows(page, demo, setting, rule=Rule()):

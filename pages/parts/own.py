@@ -1,0 +1,114 @@
+"""A visitor's own files: taking them in, and settling which set is which. They stay in the visitor's session."""
+
+import shutil
+import uuid
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from oodleak_core.sets import samples
+from oodleak_core.sets.files import Contents, read_files
+from oodleak_core.sets.matching import IGNORED
+from oodleak_core.sets.places import visible_files
+from oodleak_core.sets.split import REQUIRED, SET_NAMES, Split
+from oodleak_core.views.report import html
+from pages.parts.controls import YOURS
+from pages.parts.frame import is_local, kept, own_folder, plain, working
+
+ROLE_NAMES = {**SET_NAMES, IGNORED: "not used"}
+
+
+@dataclass(frozen=True, eq=False)
+class Own:
+    key: object  # changes when the split does
+    split: Split
+    is_sample: bool
+
+
+def choose_files() -> list[Path]:
+    """The dropped files, or the path that was typed. Empty until there are some."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        uploads = st.file_uploader(
+            "Features, and labels or scores if you have them",
+            accept_multiple_files=True,
+            help="NPZ, NPY, .pt, safetensors, Parquet, CSV or TSV: one file, or one for each set.",
+        )
+        with st.popover("Sample files"):
+            for name, (about, make) in samples.FILES.items():
+                st.download_button(name, make, name, on_click="ignore", help=about)
+    typed = st.sidebar.text_input("Or a file or folder on this machine").strip().strip("\"'") if is_local() else ""
+    if uploads:
+        return kept("uploads", [upload.file_id for upload in uploads], partial(_saved, uploads))
+    return [Path(typed).expanduser()] if typed else []
+
+
+def _saved(uploads: list[UploadedFile]) -> list[Path]:
+    shutil.rmtree(own_folder() / "uploads", ignore_errors=True)
+    files: list[Path] = []
+    for upload in uploads:
+        folder = own_folder() / "uploads"
+        while (file := folder / (Path(upload.name).name.strip(".") or "upload")) in files:
+            folder /= "_"  # OpenOOD gives a set's features and its scores the same name
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(upload.getbuffer())
+        files.append(file)
+    return files
+
+
+def choose_split() -> Own:
+    """The visitor's split, or else a sample. Ends the run while something is still to be answered."""
+    paths = choose_files()
+    typed = st.sidebar.text_area("Classes that the model trained on", placeholder="One a line", height=68)
+    trained_on = [line.strip() for line in typed.splitlines() if line.strip()]
+    with working(), st.spinner("Reading the files"):
+        key = [(file, file.stat().st_mtime_ns) for path in paths for file in _inside(path)] or paths
+        contents = kept("contents", key, lambda: read_files(paths or [samples.write_opening(own_folder())]))
+    chosen = _ask_roles(contents, is_sample=not paths)
+    roles = contents.roles(chosen)
+    if as_data_set := contents.as_data_set(roles):
+        st.info("This is a labelled data set with no OOD set. Explore can hold its classes out, one by one.")
+        if st.button("Open it in Explore", type="primary"):
+            with working():
+                folder = own_folder() / uuid.uuid4().hex
+                st.session_state["own_bundle"] = contents.save_data_set(as_data_set, folder, trained_on).folder
+            st.switch_page("pages/explore.py", query_params={"demo": YOURS})
+        st.stop()
+    if None in roles.values():
+        st.stop()
+    if missing := [SET_NAMES[role] for role in REQUIRED if role not in roles.values()]:
+        st.info(f"There is no {' and no '.join(missing)} set yet. Add its file, or say above which set it is.")
+        st.stop()
+    with working():
+        choices = (key, chosen, trained_on)
+        return Own(choices, kept("split", choices, lambda: contents.split(chosen, trained_on)), not paths)
+
+
+def _inside(path: Path) -> list[Path]:
+    return visible_files(path) if path.is_dir() else [path] * path.exists()
+
+
+def _ask_roles(contents: Contents, is_sample: bool) -> dict[str, str]:
+    guessed = contents.roles()
+    unsure = None in guessed.values() and not contents.as_data_set(guessed)
+    counted = f"{len(guessed)} sets in {len(contents.hashes)} file{'s' * (len(contents.hashes) > 1)}"
+    title = f"A sample, until you drop your own: {counted}" if is_sample else f"What was understood: {counted}"
+    chosen = {}
+    with st.expander("Which set is which? The names do not say" if unsure else title, expanded=not is_sample):
+        table = st.empty()
+        with st.container(horizontal=True) if unsure else st.popover("Change which set is which"):
+            for name, role in guessed.items():
+                answer = st.selectbox(
+                    plain(name),
+                    list(ROLE_NAMES),
+                    list(ROLE_NAMES).index(role) if role else None,
+                    ROLE_NAMES.__getitem__,
+                    key=f"role-{name}-{hash(tuple(contents.hashes.values()))}",
+                    width=200,
+                )
+                if answer and answer != role:
+                    chosen[name] = answer
+        table.html(html.table(contents.table(contents.roles(chosen))))
+    return chosen
