@@ -1,0 +1,66 @@
+"""Compare: rank the detectors on a benchmark, and see what a leak does to the ranking."""
+
+from functools import partial
+
+import streamlit as st
+
+from oodleak_core.api import audit_split
+from oodleak_core.experiments import comparison, findings, records
+from oodleak_core.experiments.leaderboard import Comparison
+from oodleak_core.views.glossary import explained
+from oodleak_core.views.report import html
+from pages.parts import boards, controls, own
+from pages.parts.frame import kept, open_page, plain, working
+
+BENCHMARKS = {
+    "held-out": "A held-out class",
+    "open-set": "Open-set splits",
+    "one-class": "One-class anomalies",
+    "openood": "CIFAR-10, near and far",
+    "own": "Your own split",
+}
+OPEN_SET_SPLITS = 5
+
+open_page("Compare")
+kind = st.sidebar.selectbox(
+    "Benchmark", BENCHMARKS, format_func=BENCHMARKS.__getitem__, key="benchmark", **controls.IN_URL
+)
+top = st.container(horizontal=True, vertical_alignment="center")
+top.subheader("Which detector wins?", anchor=False, help=explained("detector", "AUROC", "FPR@95", "AUPR"))
+
+if kind == "openood":
+    with working():
+        record = records.stored("openood")
+    board = boards.Board(plain(findings.method(record)))
+    board.finish(record["settings"][0])
+    with board.beside:
+        st.markdown("**Beside OpenOOD's published AUROCs**")
+        st.html(html.table(findings.beside_published(record)))
+        st.caption(" ".join(findings.DIFFERENCES["openood"]))
+elif kind == "own":
+    given = own.choose_split()
+    split, board = given.split, boards.Board(plain(given.split.origin.about))
+    with working():
+        groups = comparison.groups_of(split, *boards.choose_groups(split))
+        run = kept("run", given.key, lambda: board.follow(comparison.running(split, audit_split(split))))
+    board.finish((found := Comparison(split.origin.about, [run], groups)).to_dict())
+    board.show_ranks(lambda: kept("repaired", given.key, lambda: comparison.after_repair(split, found)))
+elif kind == "held-out":
+    explorer = controls.choose_bundle()
+    with top:
+        condition = controls.choose_condition()
+    setting = controls.choose_setting(explorer, condition)
+    with working():
+        board = boards.Board(plain(explorer.audit(setting).origin.about))
+        found = comparison.of_setting(explorer, setting, board.follow)
+    board.finish(found.to_dict())
+    board.show_ranks(partial(comparison.by_condition, explorer, setting))
+else:
+    explorer = controls.choose_bundle()
+    about, settings = comparison.benchmark_settings(explorer, kind, "head", OPEN_SET_SPLITS)  # type: ignore[arg-type]
+    board, runs = boards.Board(about, wide=True), []
+    for name, setting in settings.items():
+        with working():
+            runs.append(comparison.run_of(explorer, setting, name))
+        board.show(Comparison(about, runs.copy()).to_dict(), f"{len(runs)} of {len(settings)} splits so far.")
+    board.finish(Comparison(about, runs).to_dict())

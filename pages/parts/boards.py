@@ -1,0 +1,66 @@
+"""A leaderboard that fills as results arrive."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import streamlit as st
+
+from oodleak_core.experiments.comparison import groups_of
+from oodleak_core.experiments.leaderboard import Comparison, Run
+from oodleak_core.sets.split import Split
+from oodleak_core.views import ranking, ranking_charts
+from oodleak_core.views.report import html
+from pages.parts.frame import draw, heading, plain, working
+
+REDRAW_SECONDS = 0.5
+
+
+class Board:
+    def __init__(self, about: str, wide: bool = False) -> None:
+        self.standing = st.empty()
+        st.caption(about)
+        with st.container(horizontal=True, gap="medium"):
+            self.chart = st.container(key="beside_ranks").empty()
+            if not wide:
+                self.beside = st.container(key="beside_board")
+        self.table = st.empty()
+
+    def show(self, found: dict[str, Any], caption: str) -> None:
+        self.standing.html(html.standing(found))
+        with self.chart.container():
+            heading("The leaderboard", caption)
+            draw(ranking.board_frame(found), ranking_charts.leaderboard)
+
+    def follow(self, growing: Iterator[Run]) -> Run:
+        due = 0.0
+        for run in growing:
+            if time.monotonic() > due:
+                self.show(Comparison("", [run]).to_dict(), f"{len(run.scores)} detectors so far.")
+                due = time.monotonic() + REDRAW_SECONDS
+        return run
+
+    def finish(self, found: dict[str, Any]) -> None:
+        self.show(found, f"{len(found['detectors'])} detectors. None votes on the leak verdict.")
+        with self.table.container():
+            st.html(html.board(found))
+            with st.container(horizontal=True):
+                st.download_button("Download CSV", ranking.csv(found), "leaderboard.csv", on_click="ignore")
+                st.download_button("Download LaTeX", ranking.latex(found), "leaderboard.tex", on_click="ignore")
+
+    def show_ranks(self, compute: Callable[[], dict[str, Comparison]]) -> None:
+        with self.beside:
+            heading("What the leak does to the ranking", "", "leaked", "fit-excluded", "leave-class-out")
+            with working(), st.spinner("Ranking under the other conditions"):
+                conditions = {name: each.to_dict() for name, each in compute().items()}
+            if conditions:
+                draw(ranking.ranks_frame(conditions), ranking_charts.ranks)
+            st.markdown(plain(ranking.ranks_sentence(conditions)))
+
+
+def choose_groups(split: Split) -> list[list[str]]:
+    """Which of several OOD sets are near, and which far."""
+    named, sets = groups_of(split), list(split.ood_sets)
+    return [
+        st.sidebar.multiselect(f"{group.title()} OOD sets", sets, named.get(group)) for group in ("near", "far") if sets
+    ]
