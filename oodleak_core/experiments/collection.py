@@ -14,7 +14,6 @@ from pytorch_ood import detector as ood
 
 from oodleak_core.experiments.inputs import Inputs
 from oodleak_core.scoring.classwise import class_distances
-from oodleak_core.scoring.gaussian import Gaussian, Moments
 
 BATCH_VALUES = 2**24  # DICE, NNGuide and GradNorm make a matrix for each test row
 
@@ -115,8 +114,7 @@ def mds(given: Inputs) -> Any:
 
 @method("RMDS", "labels")
 def rmds(given: Inputs) -> Any:
-    background = Gaussian(Moments.of(given.features["fit"])).squared_distances(given.features["test"])
-    return METHODS["mds"].score(given) - background
+    return class_distances(given.features["fit"], given.labels["fit"], given.features["test"], relative=True)
 
 
 @method("NNGuide", "layer")

@@ -14,18 +14,25 @@ def class_means(rows: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
     return averaging @ rows
 
 
-def class_distances(fit: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """Each test row's squared distance to the nearest class mean. Fit rows labelled −1 are left out."""
+def class_distances(fit: np.ndarray, labels: np.ndarray, test: np.ndarray, relative: bool = False) -> np.ndarray:
+    """Each test row's squared distance to the nearest class mean. Fit rows labelled −1 are left out.
+
+    `relative` subtracts the distance under one Gaussian for all classes (Ren et al., 2021). Its covariance is
+    the shrunk one plus the spread of the means: shrunk on its own, the two would not cancel off the means' span.
+    """
     known = np.flatnonzero(labels >= 0)
     classes, codes = np.unique(labels[known], return_inverse=True)
     means = class_means(fit, [known[codes == at] for at in range(len(classes))])
     residuals = allocate(len(known), fit.shape[1])
     for block in blocks(residuals):
         residuals[block] = fit[known[block]] - means[codes[block]]
-    space, middle = Gaussian(Moments.of(residuals)), means.mean(0)
+    shares = np.bincount(codes) / len(codes)
+    space, middle = Gaussian(Moments.of(residuals)), (shares @ means).astype(np.float32)
     centres = space.whiten(means - middle).astype(float)
+    _, spreads, axes = np.linalg.svd(centres * np.sqrt(shares)[:, None], full_matrices=False)
     distances = np.empty(len(test))
     for block in blocks(test):
         white = space.whiten(test[block] - middle).astype(float)
-        distances[block] = np.vecdot(white, white) + (np.vecdot(centres, centres) - 2 * white @ centres.T).min(1)
+        rest = np.square(white @ axes.T) @ (spreads**2 / (1 + spreads**2)) if relative else np.vecdot(white, white)
+        distances[block] = rest + (np.vecdot(centres, centres) - 2 * white @ centres.T).min(1)
     return distances

@@ -69,6 +69,16 @@ def test_the_detectors_written_here_agree_with_pytorch_ood(name, reference):
     assert stats.spearmanr(compare(**sets, **labels).runs[0].scores[name], theirs).statistic > 0.98
 
 
+def test_rmds_ignores_directions_that_no_class_mean_uses():
+    sets, labels = World().split()
+    noise = {name: np.random.default_rng(len(rows)).normal(size=(len(rows), 200)) for name, rows in sets.items()}
+    padded = {name: np.hstack([rows, 0.01 * noise[name]]) for name, rows in sets.items()}
+    louder = padded | {"ood_test": np.hstack([sets["ood_test"], 0.5 * noise["ood_test"]])}
+    before, after = (compare(**each, **labels).runs[0].scores for each in (padded, louder))
+    assert after["mds"][400:].mean() > 5 * before["mds"][400:].mean()
+    assert after["rmds"] == pytest.approx(before["rmds"], abs=2)
+
+
 def test_what_runs_follows_the_inputs():
     sets, labels = World(width=300).split(train=40, test=20)
     bare, labelled = compare(**sets).to_dict(), compare(**sets, **labels).to_dict()

@@ -1,0 +1,66 @@
+"""Reproduce: the paper's studies, rerun on real data, beside its figures."""
+
+import streamlit as st
+
+from oodleak_core.experiments import findings, records, showing
+from oodleak_core.sets.errors import listing
+from oodleak_core.views import charts
+from oodleak_core.views.glossary import explained
+from oodleak_core.views.report import html
+from oodleak_core.views.text import VERDICTS
+from pages.parts.controls import IN_URL, link_to
+from pages.parts.frame import draw, heading, open_page, plain, working
+
+STUDIES = {
+    "battery": "Known leaks and clean controls, on fine-tuned ResNet-50 and ViT-B/16.",
+    "pairs": "Standard clean benchmarks, near and far, which should raise no alarm.",
+    "protocol": "Each class leaked, taken out of the fit set, and left out of training.",
+    "perturbation": "Detecting OOD from a model's response to masked attention heads (PRS).",
+}
+
+open_page("Reproduce")
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.subheader("Does the paper hold?", anchor=False, help=explained("fingerprint", "decodability", "fit-set check"))
+    options = {"format_func": str.title, "label_visibility": "collapsed", **IN_URL}
+    study = st.segmented_control("Study", STUDIES, default="battery", required=True, key="study", **options)
+with working():
+    record = records.stored(study)
+rows = findings.plotted(record)
+st.html(html.finding(findings.headline(record), STUDIES[study]))
+st.html(html.table(findings.beside_published(record)))
+st.sidebar.caption(findings.SOURCE)
+st.sidebar.caption(plain(findings.method(record)))
+st.sidebar.code(f"oodleak reproduce {study} --data DIR", language=None, wrap_lines=True)
+
+titles = list(map(findings.title, rows))
+
+
+def pick() -> None:
+    for point in st.session_state[f"plane-{study}"].selection.get("picked", []):
+        st.session_state[study] = titles[point["number"]]
+
+
+with st.container(horizontal=True, gap="medium"):
+    left, right = st.container(key="beside_setting"), st.container(width=430)
+with right:
+    number = titles.index(st.selectbox("Setting", titles, key=study, **IN_URL))
+    row = rows[number]
+    st.markdown(f"**{findings.verdict(row)}.** {plain(row['reason'])}")
+    if row.get("overlap"):
+        rest = VERDICTS[row["without_overlap"]["verdict"]].lower()
+        st.caption(plain(f"In WordNet, {listing(row['overlap'], 3)} Without those classes: {rest}."))
+    if setting := showing.in_explore(record, row):
+        link_to("explore", "Open this setting in Explore", row["dataset"], setting)
+    heading("Where ours differs", "")
+    st.caption("\n\n".join(map(plain, findings.DIFFERENCES[study])))
+with left:
+    if "spectrum" in row:
+        heading("The whitened spectrum", "Why the signature is decodable, but not detectable.")
+        draw(showing.spectrum_frame(row), showing.spectrum)
+        st.markdown(showing.spectrum_sentence(row))
+    heading("The fingerprint plane", "Every setting. Click one.", "fingerprint", "decodability")
+    plane = showing.plane_frame(record, number)
+    draw(plane, charts.plane, showing.kind_colours(plane), True, key=f"plane-{study}", on_select=pick)
+
+with st.expander(f"All {len(rows)} settings"):
+    st.dataframe(findings.settings_table(record).round(3))
