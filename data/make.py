@@ -11,10 +11,11 @@ from typing import Any
 
 from oodleak_core.explorer import Explorer
 from oodleak_core.sets.bundle import MANIFEST, MAP, SWEEP, read_bundle, read_manifest, write_manifest
-from oodleak_core.sets.conditions import FEATURES
+from oodleak_core.views.maps import Atlas
 from oodleak_core.views.terminal import showing_progress
 from oodleak_core.views.umap_worker import write_umap
 
+MOST_DOSED = 10  # classes whose dose curves are stored; the others take a second on the page
 DEMOS: dict[str, tuple[str, dict[str, Any]]] = {
     "fashion-mnist": (
         "torchvision:FashionMNIST --root . --model facebook/dinov2-small --size 112"
@@ -35,11 +36,31 @@ DEMOS: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
     "tobacco3482": (
-        "tobacco3482 --model sentence-transformers/all-MiniLM-L6-v2 --size 256 --half",
+        "tobacco3482 --model sentence-transformers/all-MiniLM-L6-v2 --size 128 --half"
+        " --train-blocks 1 --leave-out Memo --leave-out Email",
         {
             "title": "Tobacco3482 OCR text under MiniLM",
             "credit": "Data: Kumar et al. 2014.",
             "opening_class": "Memo",
+            "opening_features": "head",
+        },
+    ),
+    "cifar100": (
+        "cifar100 --model facebook/dinov2-small --size 112 --train-rows 5000 --test-rows 2500 --half",
+        {
+            "title": "CIFAR-100 under DINOv2-small",
+            "credit": "Data: Krizhevsky 2009.",
+            "opening_class": "apple",
+            "download": "torchvision:CIFAR100",
+        },
+    ),
+    "cifar10-resnet50": (
+        "cifar10 --model timm/resnet50.a1_in1k --train-rows 1400 --test-rows 700 --half",
+        {
+            "title": "CIFAR-10 under ResNet-50",
+            "credit": "Data: Krizhevsky 2009.",
+            "opening_class": "truck",
+            "download": "torchvision:CIFAR10",
         },
     ),
 }
@@ -52,15 +73,16 @@ def make(name: str, sources: Path) -> None:
         subprocess.run(["oodleak", "embed", *options.split(), "--out", f"demos/{name}"], cwd=sources, check=True)
         (folder / MAP).unlink(missing_ok=True)
     shutil.copytree(embedded, folder, dirs_exist_ok=True)
-    write_manifest(folder, {**about, "place": list(DEMOS).index(name), **read_manifest(embedded)})
+    write_manifest(folder, {**about, "place": list(DEMOS).index(name), **read_manifest(embedded)} | about)
     bundle = read_bundle(folder)
     if not (folder / MAP).exists():
-        write_umap(bundle, folder / MAP)
+        write_umap(*Atlas.of(bundle).sample(), folder / MAP)
     (folder / SWEEP).unlink(missing_ok=True)
     explorer = Explorer(bundle)
-    for features in FEATURES:
-        for start in explorer.sweep_settings(features, ["retrained"]):
-            explorer.store([start, *explorer.dose_settings(start)])
+    for features in explorer.feature_kinds:
+        settings = explorer.sweep_settings(features)
+        starts = explorer.sweep_settings(features, ["leaked"])[:MOST_DOSED]
+        explorer.store(settings + [dose for start in starts for dose in explorer.dose_settings(start)])
 
 
 if __name__ == "__main__":
