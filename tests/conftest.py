@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     """Keep maps and previews out of the user's cache."""
-    for module in ("sets.previews", "views.maps"):
+    for module in ("sets.previews", "views.maps", "screening.sight"):
         monkeypatch.setattr(f"oodleak_core.{module}.user_cache_path", lambda name: tmp_path / "cache")
 
 

@@ -28,6 +28,36 @@ def text_model(folder):
     return str(folder)
 
 
+def screening_models(folder):
+    """The options that give `oodleak screen` a tiny SigLIP and a tiny OWL-ViT."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "intermediate_size": 16, "num_attention_heads": 2}
+    towers = {
+        "text_config": {**sizes, "vocab_size": len(WORDS), "max_position_embeddings": 16},
+        "vision_config": {**sizes, "image_size": 32, "patch_size": 16},
+    }
+    side = {"size": {"height": 32, "width": 32}}
+    models = {
+        "whole": (
+            transformers.SiglipModel(transformers.SiglipConfig(**towers)),
+            transformers.SiglipImageProcessor(**side),
+        ),
+        "region": (
+            transformers.OwlViTForObjectDetection(transformers.OwlViTConfig(**towers, projection_dim=16)),
+            transformers.OwlViTImageProcessor(**side),
+        ),
+    }
+    for name, parts in models.items():
+        for key, weights in parts[0].named_parameters():  # or every text would read alike
+            if "text_model" in key and weights.ndim == 2:
+                weights.data.normal_(0, 0.01 if "position" in key or "q_proj" in key else 1)
+            if "token_embedding" in key:
+                weights.data[: WORDS.index("meow")] = 0
+        for part in (*parts, tokenizer()):
+            part.save_pretrained(folder / name)
+    return [word for name in models for word in (f"--{name}-model", str(folder / name))]
+
+
 def coloured_images(folder, red_seed=0, count=45):
     for at, (name, colour) in enumerate(COLOURS.items()):
         (folder / name).mkdir(parents=True)

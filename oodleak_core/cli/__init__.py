@@ -47,6 +47,7 @@ for command in (app, audit, repair, embed, previews, sweep, compare, reproduce, 
 def main() -> None:
     # numpy and scipy each bring an OpenBLAS, whose idle threads would spin on the cores that the other needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a pipe's code page must not fail a gate
     try:
         cli()
     except Exception as error:  # Python would exit 1, which here means a leak

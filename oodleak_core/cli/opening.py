@@ -12,7 +12,7 @@ from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.catalogue import demos, open_bundle
 from oodleak_core.sets.conditions import Setting
 from oodleak_core.sets.errors import InputError, listing
-from oodleak_core.sets.files import read_class_list, read_files
+from oodleak_core.sets.files import class_names, read_class_list, read_files
 from oodleak_core.sets.matching import OPTIONS
 from oodleak_core.sets.split import Split
 from oodleak_core.views.text import understood_lines
@@ -43,7 +43,7 @@ class Opened:
 
 
 def roles_in(options: dict[str, Any]) -> dict[str, str]:
-    roles = {}
+    roles: dict[str, str] = {}
     for role, option in OPTIONS.items():
         names = options[option.strip("-").replace("-", "_")] or ()
         roles |= dict.fromkeys([names] if isinstance(names, str) else names, role)
@@ -64,9 +64,8 @@ def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
     if not paths:
         raise InputError(f"Give a PATH: files of features, a bundle folder, or a demo ({listing(demos())}).")
     first = Path(paths[0]).expanduser()
-    if (first / SPLIT).exists() and (first / MANIFEST).exists() and not chosen and not needs_bundle:
-        paths[0] = str(first / SPLIT)
-    elif len(paths) == 1 and ((first / MANIFEST).exists() or _is_demo(first)):
+    wants_its_split = (first / SPLIT).exists() and not chosen and not needs_bundle
+    if len(paths) == 1 and not wants_its_split and ((first / MANIFEST).exists() or _is_demo(first)):
         if trained_on or roles:
             raise InputError("--trained-on and the sets' names are for files. A bundle's provenance says those things.")
         return Opened(open_bundle(paths[0]), chosen, [])
@@ -91,4 +90,5 @@ def _is_demo(path: Path) -> bool:
 
 
 def _classes(word: str) -> list[str]:
-    return read_class_list(Path(word)) if Path(word).suffix.lower() in (".txt", ".csv") else [word]
+    is_file = Path(word).suffix.lower() in (".txt", ".csv", ".tsv", ".json") or Path(word).is_file()
+    return class_names(read_class_list(Path(word)) if is_file else [word])

@@ -13,7 +13,8 @@ from oodleak_core.sets.split import class_key
 
 FILE = APP_FOLDER / "data" / "wordnet" / "nouns.parquet"
 PHYSICAL_ENTITY, ANIMAL, PLANT = 1930, 15388, 17222
-PLURALS = (("ies", "y"), ("ves", "f"), ("es", ""), ("s", ""))
+# Plurals, and adjectives made from a thing's name: striped, cobwebbed, bubbly.
+ENDINGS = (("ies", "y"), ("ves", "f"), ("es", ""), ("s", ""), ("ed", "e"), ("bbed", "b"), ("tted", "t"), ("ly", "le"))
 
 
 class Nouns(NamedTuple):
@@ -57,7 +58,7 @@ def meanings(label: str, most: int) -> list[int]:
     if synset := synset_of(label):
         return [synset]
     phrase = class_key(label)
-    whole = _senses(phrase) or _senses(phrase.replace(" ", ""))
+    whole = [sense for sense in senses(phrase) if PHYSICAL_ENTITY in ancestors(sense)] or senses(phrase)
     if not whole and " " in phrase:
         return [sense for word in phrase.split() for sense in meanings(word, 1)]
     # WordNet lists the fastener before the seal and the fierce person before the tiger; data sets mean the animal.
@@ -79,8 +80,10 @@ def overlap(candidate: Iterable[int], known: dict[int, str]) -> tuple[str, str] 
     return None
 
 
-def _senses(word: str) -> list[int]:
-    singulars = [word.removesuffix(ending) + stem for ending, stem in PLURALS if word.endswith(ending)]
-    found = [sense for form in (word, *singulars) for sense in nouns().senses.get(form, [])]
-    things = [sense for sense in found if PHYSICAL_ENTITY in ancestors(sense)] or found
-    return sorted(things, key=lambda sense: class_key(nouns().names[sense][0]) not in (word, *singulars))
+def senses(label: str) -> list[int]:
+    """Every sense of a name. Those that it is the usual word for come first, and then the more frequent."""
+    word = class_key(label)
+    forms = [word, word.replace(" ", "")]
+    forms += [form.removesuffix(ending) + stem for form in forms for ending, stem in ENDINGS if form.endswith(ending)]
+    found = dict.fromkeys(sense for form in forms for sense in nouns().senses.get(form, []))
+    return sorted(found, key=lambda sense: class_key(nouns().names[sense][0]) not in forms)

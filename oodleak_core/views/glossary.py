@@ -24,6 +24,7 @@ TERMS = {
     "Mahalanobis": "A detector: the distance from the fit set's centre, in units of its spread.",
     "kNN": "A detector: the distance to an example's 50th nearest neighbour in the fit set.",
     "Isolation Forest": "A detector: how few random cuts set an example apart from the fit set.",
+    "residual contamination": "The share of the kept images that still show an ID object, as a person judges it.",
     "FPR@95": "The errors on one side when 95% of the other side is right. The field uses it both ways round.",
     "AUPR": "The area under the precision–recall curve. Its chance level is the positive class's share.",
 }

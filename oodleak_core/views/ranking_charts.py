@@ -6,7 +6,11 @@ from oodleak_core.views.charts import BELOW, GUIDE, NO_DATA, SET_COLOURS, Chart,
 
 HEIGHT = 520
 LEADERS = ["#cc3377", "#009988", "#8f86d9"]
-TOOLTIP = ["title:N", "rank:Q", alt.Tooltip("auroc:Q", title="AUROC", format=".3f")]
+TOOLTIP = [
+    alt.Tooltip("title:N", title="detector"),
+    alt.Tooltip("rank:Q"),
+    alt.Tooltip("auroc:Q", title="AUROC", format=".3f"),
+]
 
 
 def leaderboard() -> Chart:

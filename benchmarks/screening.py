@@ -1,0 +1,211 @@
+"""Measure screening against labelled sets: python -m benchmarks.screening DATA WORK [--store]
+
+DATA is the folder of docs/screening.md. What the models see of each image is kept in WORK, so a run resumes.
+--store writes the purity curves that the Screen page shows.
+"""
+
+import json
+import sys
+import time
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedKFold
+
+from oodleak_core.scoring.metrics import auroc, auroc_interval, share_interval
+from oodleak_core.screening import screener, sight
+from oodleak_core.screening.classes import imagenet_classes, wordnet_overlap
+from oodleak_core.screening.corpus import Candidate, Corpus
+from oodleak_core.screening.effects import trade
+from oodleak_core.screening.screener import Screener, Settings
+from oodleak_core.screening.showing import MEASURED
+from oodleak_core.sets.progress import track
+from oodleak_core.sets.saving import replacing, save
+from oodleak_core.sets.sources import digest
+from oodleak_core.views.terminal import showing_progress
+
+# Model-labelled: the COCO categories whose objects belong to ImageNet-1K classes.
+COCO_ID = (
+    "backpack, banana, bear, broccoli, cat, cell phone, cup, dining table, dog, elephant, hair drier, hot dog, "
+    "keyboard, laptop, microwave, mouse, orange, parking meter, pizza, refrigerator, remote, skis, teddy bear, "
+    "tennis racket, toaster, traffic light, tv, umbrella, vase, zebra"
+)
+SMALL = 0.02  # of the image, for its largest ID object
+# Model-labelled: Caltech-101 classes that are not in ImageNet-1K but look like classes that are.
+LOOK_ALIKES = ["emu", "gerenuk", "ibis", "lotus", "mayfly", "octopus", "okapi", "pigeon", "rhino", "sunflower"]
+GROUPS = {  # the share to drop, or to keep, that a threshold is chosen for
+    "ImageNet, labels withheld": ("dropped", 0.99),
+    "COCO, with an ID object": ("dropped", 0.95),
+    "COCO, those with only small ones": ("dropped", None),
+    "COCO, none annotated": ("dropped", None),
+    "Textures, contaminated": ("dropped", 0.9),
+    "Textures, clean": ("kept", 0.7),
+    "Food, contaminated": ("dropped", None),
+    "Food, clean": ("kept", None),
+    "Caltech look-alikes, contamination unknown": ("kept", None),
+}
+WEIGHTS, FOLDS = (12.5, 25, 50, 100), 5
+CLASSIFIER = "resnet50.a1_in1k"
+
+
+def evidence(data: Path, work: Path) -> pd.DataFrame:
+    rows = []
+    for name in ("imagenet", "coco", "ninco_textures", "ninco_food", "caltech101"):
+        corpus, table = Corpus(data / f"{name}.parquet"), pd.read_parquet(data / f"{name}.parquet")
+        labels = [""] * len(table) if name == "imagenet" else corpus.labels
+        wanted = {row for row, label in enumerate(labels) if name != "caltech101" or label in LOOK_ALIKES}
+        judge = Screener.of(Settings(), {labels[row] for row in wanted})
+        for _, each in zip(track(list(wanted), name), corpus.read(wanted), strict=True):
+            if not (file := work / f"{digest(each.image())}.npz").exists():
+                with replacing(file) as draft:
+                    np.savez(draft, **vars(sight.look(each.image(), *judge.settings.eyes)))
+            found = judge.weigh(sight.Sight(**np.load(file)), labels[each.row])
+            why = judge.overlaps.get(labels[each.row], ("", ""))[1]
+            named = {"by_class": bool(why), "by_wordnet": "reads much like" not in why and bool(why)}
+            rows.append(
+                {
+                    **vars(found),
+                    **named,
+                    "score": found.score,
+                    "candidate": each,
+                    "group": group_of(name, table.iloc[each.row]),
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def group_of(name: str, row: pd.Series) -> str:
+    if name == "coco":
+        areas = [each["box"][2] * each["box"][3] for each in row["objects"] if each["name"] in COCO_ID.split(", ")]
+        return list(GROUPS)[3 if not areas else 2 if max(areas) < SMALL else 1]
+    if name.startswith("ninco"):
+        return f"{name.removeprefix('ninco_').title()}, {'clean' if row['decision'] == 'clean' else 'contaminated'}"
+    return list(GROUPS)[0 if name == "imagenet" else -1]
+
+
+def members(table: pd.DataFrame, group: str) -> np.ndarray:
+    return table["group"].isin([group, *[list(GROUPS)[2]] * (group == list(GROUPS)[1])]).to_numpy()
+
+
+def choose(table: pd.DataFrame, scores: dict[float, np.ndarray]) -> tuple[float, float]:
+    """The weight and threshold whose worst target is met by the most, in units of the error that it allows."""
+    best = []
+    for weight, values in scores.items():
+        cuts = np.unique(values[np.isfinite(values)])
+        cuts = (cuts[1:] + cuts[:-1]) / 2
+        errors = [
+            ((values[members(table, group)][:, None] >= cuts) == (what == "kept")).mean(0) / (1 - target)
+            for group, (what, target) in GROUPS.items()
+            if target
+        ]
+        worst = np.max(errors, 0) + 1e-3 * np.mean(errors, 0)
+        best.append((worst.min(), weight, float(np.median(cuts[worst == worst.min()]))))
+    return min(best)[1:]
+
+
+def cross_validated(table: pd.DataFrame, scores: dict[float, np.ndarray]) -> np.ndarray:
+    """Each image's score less the threshold, both chosen without it."""
+    margins = np.empty(len(table))
+    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(table, table["group"]):
+        weight, cut = choose(table.iloc[train], {weight: values[train] for weight, values in scores.items()})
+        margins[test] = scores[weight][test] - cut
+    return margins
+
+
+def short_lists(table: pd.DataFrame, work: Path) -> None:
+    """Screen against random parts of ImageNet's list. An ImageNet image's part holds its own class."""
+    clean = table[table["group"].isin(["Textures, clean", list(GROUPS)[-1]])]["candidate"].tolist()
+    imagenet = table[members(table, next(iter(GROUPS)))]["candidate"].tolist()
+    judge, rng = Screener.of(Settings(), {each.label for each in clean}), np.random.default_rng(0)
+    places = {f"n{each.synsets[0]:08}": at for at, each in enumerate(imagenet_classes())}
+    sights = {each: sight.Sight(**np.load(work / f"{digest(each.image())}.npz")) for each in clean + imagenet}
+
+    def dropped(each: Candidate, count: int) -> bool:
+        own = [places[each.label]] if each.label in places else []
+        some = list(dict.fromkeys(own + rng.permutation(len(places)).tolist()))[:count]
+        texts = {"whole_texts": judge.whole_texts[:, some], "region_texts": judge.region_texts[some]}
+        part = replace(judge, names=[judge.names[at] for at in some], **texts)  # type: ignore[arg-type]
+        return part.weigh(sights[each], "" if own else each.label).score >= screener.THRESHOLD
+
+    print("\n| ID classes | ImageNet images dropped | Clean textures and look-alikes kept |\n|---|---|---|")
+    for count in (3, 10, 100):
+        caught, lost = (np.array([dropped(each, count) for each in some]) for some in (imagenet, clean))
+        print(f"| {count} | {share(caught)} | {share(~lost)} |")
+
+
+def msp(table: pd.DataFrame, work: Path) -> np.ndarray:
+    """An ImageNet classifier's OOD score. It is used to measure, and never to screen."""
+    import timm
+    import torch
+
+    if not (file := work / "msp.npy").exists():
+        model = timm.create_model(CLASSIFIER, pretrained=True).eval().requires_grad_(False)
+        transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+        images = (transform(each.image())[None] for each in track(table["candidate"].tolist(), "Classifying"))
+        np.save(file, [-float(torch.softmax(model(image), 1).max()) for image in images])
+    return np.load(file)
+
+
+def share(hits: np.ndarray) -> str:
+    return "{}/{} ({:.0%}–{:.0%})".format(hits.sum(), len(hits), *share_interval(int(hits.sum()), len(hits)))
+
+
+def main(data: Path, work: Path, store: bool) -> None:
+    work.mkdir(exist_ok=True)
+    table = evidence(data, work)
+    ours = {w: np.where(table["by_class"], np.inf, w * table["whole"] + table["regions"]) for w in WEIGHTS}
+    methods = {
+        "oodleak, cross-validated": cross_validated(table, ours),
+        "oodleak, default": np.where(table["by_class"], 1, table["score"]) - screener.THRESHOLD,
+        "Whole-image SigLIP": cross_validated(table, {1.0: table["plain"].to_numpy()}),
+        "WordNet alone": table["by_wordnet"].to_numpy() - 0.5,
+    }
+    print("Chosen on all the data: weight {}, offset {:.2f}.\n".format(*choose(table, ours)))
+    print(f"| Images | Target | {' | '.join(methods)} |\n|{'---|' * (2 + len(methods))}")
+    for group, (what, target) in GROUPS.items():
+        cells = [share((margins[members(table, group)] < 0) == (what == "kept")) for margins in methods.values()]
+        print(f"| {group}: {what} | {f'{target:.0%}' if target else ''} | {' | '.join(cells)} |")
+    curves = {}
+    for name, goal in (("Textures", ""), ("Food", "0.75")):
+        clean, dirty = (members(table, f"{name}, {kind}") for kind in ("clean", "contaminated"))
+        cells = ["{:.2f} ({:.2f}–{:.2f})".format(*auroc_interval(m[clean], m[dirty])) for m in methods.values()]
+        print(f"| {name}: AUROC | {goal} | {' | '.join(cells)} |")
+        scores = (methods["oodleak, default"] + screener.THRESHOLD)[clean | dirty]
+        curves[f"NINCO's {name.lower()}"] = trade(scores, scores, clean[clean | dirty])
+
+    is_id, is_clean = members(table, next(iter(GROUPS))), table["group"].str.endswith("clean").to_numpy()
+    confidence = np.zeros(len(table))
+    confidence[is_id | is_clean] = msp(table[is_id | is_clean], work)
+    before = auroc(confidence[is_id], confidence[is_clean])
+    cells = [f"{auroc(confidence[is_id], confidence[is_clean & (m < 0)]) - before:+.3f}" for m in methods.values()]
+    print(f"| MSP AUROC on kept clean images, less {before:.3f} on all | +0.03 | {' | '.join(cells)} |")
+
+    short_lists(table, work)
+    free = (data / "imagenet_ood_classes.txt").read_text().split()
+    print("\n| Class names | Overlap by WordNet | With text similarity |\n|---|---|---|")
+    classes = imagenet_classes()
+    for name, labels in (
+        ("Caltech-101", set(Corpus(data / "caltech101.parquet").labels)),
+        ("ImageNet-OOD's, chosen as free of overlap", set(free)),
+    ):
+        found = Screener.of(Settings(), labels).overlaps
+        by_wordnet = sum(bool(wordnet_overlap(label, classes)) for label in labels)
+        print(f"| {name} | {by_wordnet}/{len(labels)} | {len(found)}/{len(labels)} |")
+
+    print("\n| Images | A second |\n|---|---|")
+    judge = Screener.of(Settings(), ())
+    judge.judge(table["candidate"][0])
+    for name, group in (("64 px", "Food, clean"), ("300 px", "Textures, clean"), ("640 px", "COCO, none annotated")):
+        start = time.perf_counter()
+        count = len(list(map(judge.judge, islice(table["candidate"][members(table, group)], 8))))
+        print(f"| {name} | {count / (time.perf_counter() - start):.1f} |")
+    if store:
+        save(MEASURED, json.dumps({"command": "python -m benchmarks.screening DATA WORK --store", "trade": curves}))
+
+
+if __name__ == "__main__":
+    with showing_progress():
+        main(Path(sys.argv[1]), Path(sys.argv[2]), "--store" in sys.argv)

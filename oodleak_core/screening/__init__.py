@@ -1,0 +1,1 @@
+"""Finding ID content in a set of OOD images."""
