@@ -50,8 +50,14 @@ def test_options_name_the_files_and_the_summary_says_what_was_understood(run, tm
     assert (code, "--fit a" in err) == (2, True)
     code, out, _ = run("audit", *options)
     assert (code, "ID test     400 × 32  features in b.npz, with labels" in out) == (0, True)
-    (tmp_path / "classes.txt").write_text("Ant\nBee\n")
-    assert run("audit", *options, "--trained-on", tmp_path / "classes.txt")[0] == 1
+    for name, text in (
+        ("classes.txt", "Ant\nBee\n"),
+        ("classes.csv", "0;ant\n1;bee"),
+        ("classes.json", '["bee", "ant"]'),
+    ):
+        (tmp_path / name).write_text(text)
+        assert run("audit", *options, "--trained-on", tmp_path / name)[0] == 1
+    assert [run("audit", *options, "--trained-on", names)[0] for names in ("bee,ant", "bee,cat")] == [1, 0]
     assert "is one split" in run("audit", *options, "--hold-out", "ant")[2]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Result:
     ids: Mapping[str, np.ndarray]
     origin: Origin
     causes: dict[str, list[Cause]]  # for each of the user's detectors that is below chance without a leak
-    ood_sets: dict[str, Self]  # each named OOD set's own audit, where there are several
+    ood_sets: Mapping[str, "Result"]  # each named OOD set's own audit, where there are several
     ood_set_rows: Mapping[str, np.ndarray]
 
     @property

@@ -84,7 +84,7 @@ def embed(
     is_bundle = bool(own["label"].notna().all()) and len(classes) > 1
     details = {"model": job.model, "size": job.size, "seed": job.seed, "device": describe(backbone.device)}
     provenance = {**provenance, **details, "precision": str(backbone.dtype).removeprefix("torch.")}
-    manifest = {"provenance": provenance, "skipped": skipped | failed}
+    manifest: dict[str, Any] = {"provenance": provenance, "skipped": skipped | failed}
     if not (made / bundles.FEATURES).exists():
         features = _gathered(finetune.tail_features(cut.tail(), files) if cut else _saved(files), rows)
         _write_split(made, rows, features, {"trained_on": provenance.get("trained_on")})

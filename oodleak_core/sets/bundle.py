@@ -145,7 +145,7 @@ def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
     save(folder / MANIFEST, text + "\n")
 
 
-def write_features(file: Path, parts: list[np.ndarray], dtype: type) -> None:
+def write_features(file: Path, parts: list[np.ndarray], dtype: type[np.floating]) -> None:
     """Write the rows of `parts` as one .npy, a block at a time."""
     shape = (sum(map(len, parts)), parts[0].shape[1])
     with replacing(file) as draft, draft.open("wb") as stream, np.errstate(over="ignore"):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ import pandas as pd
 
 from oodleak_core.sets import matching
 from oodleak_core.sets.arrays import as_array
-from oodleak_core.sets.bundle import Bundle
+from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.datasets import bundle_of
 from oodleak_core.sets.errors import InputError, listing
 from oodleak_core.sets.joining import join
@@ -72,11 +73,11 @@ class Contents:
 
     def table(self, roles: Roles) -> pd.DataFrame:
         """What was understood, one row a set."""
-        names = {**SET_NAMES, matching.IGNORED: "not used", None: "the data set" if self.as_data_set(roles) else "?"}
+        names, unknown = {**SET_NAMES, matching.IGNORED: "not used"}, "the data set" if self.as_data_set(roles) else "?"
         return pd.DataFrame(
             {
                 "set": found.name,
-                "is": names[roles[found.name]],
+                "is": names.get(roles[found.name] or "", unknown),
                 "from": found.features.origin,
                 "shape": " × ".join(f"{size:,}" for size in found.features.values.shape),
                 "with": ", ".join(dict.fromkeys(piece.field for piece in found.beside if piece.field != "other")),
@@ -103,6 +104,12 @@ def read_class_list(path: Path) -> list[str]:
     return names
 
 
+def class_names(lines: list[str]) -> list[str]:
+    """Each line, and each cell of a line such as `0,cat` or `["cat", "dog"]`. A name too many matches nothing."""
+    cells = (cell.strip(" \"'[]{}") for line in lines for cell in (line, *re.split(r"[,;:\t]", line)))
+    return list(filter(None, dict.fromkeys(cells)))
+
+
 def read_files(paths: Iterable[str | Path]) -> Contents:
     given = [Path(path).expanduser() for path in paths]
     files = _files(given)
@@ -126,6 +133,8 @@ def _files(paths: list[Path]) -> dict[str, Path]:
         if not path.exists():
             raise InputError(f"{path} is not a file or a folder.")
         inside = visible_files(path) if path.is_dir() else [path]
+        if (path / MANIFEST).exists() and not (inside := list(path.glob(SPLIT))):
+            raise InputError(f"{path} is a bundle, with no OOD set. Open it with open_bundle(), and hold a class out.")
         readable = [file for file in inside if path.is_file() or file.suffix.lower() in SUFFIXES]
         readable = [file for file in readable if path.is_file() or file.stem.casefold() not in ("readme", "license")]
         if any(file.suffix.lower() in IMAGE_SUFFIXES for file in (readable or inside)):

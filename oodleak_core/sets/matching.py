@@ -56,7 +56,7 @@ def group(pieces: list[Piece]) -> tuple[list[Found], list[Piece]]:
         if not words or any(found.words == words for found in sets):
             words = words_of(f"{piece.file} {piece.key}" if several_files or not piece.key else piece.key)
         sets.append(Found(words, piece))
-    loose = []
+    loose: list[Piece] = []
     for piece in pieces:
         if piece.field != kind:
             owner = None if piece.field in SHARED.values() else _owner(piece, sets)

@@ -63,7 +63,7 @@ def read_pieces(path: Path, name: str) -> list[Piece]:
         raise InputError(f"{name} is not a kind of file that oodleak reads: {listing(SUFFIXES)}. Save it as one.")
 
     split, flags = (
-        arrays.pop(key) if np.shape(arrays.get(key)) == numbers.shape else None for key in ("split", "is_ood")
+        arrays.pop(key) if key in arrays and arrays[key].shape == numbers.shape else None for key in ("split", "is_ood")
     )
     pieces = [_piece(name, key, values) for key, values in arrays.items()]
     pieces = [replace(p, columns=features, unused=unused) if p.key == "features" else p for p in pieces]

@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,8 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from oodleak_core.sets import samples
-from oodleak_core.sets.files import Contents, read_files
+from oodleak_core.sets.bundle import MANIFEST, SPLIT, read_manifest, write_manifest
+from oodleak_core.sets.files import Contents, class_names, read_files
 from oodleak_core.sets.matching import IGNORED
 from oodleak_core.sets.places import visible_files
 from oodleak_core.sets.split import REQUIRED, SET_NAMES, Split
@@ -62,20 +64,18 @@ def choose_split() -> Own:
     """The visitor's split, or else a sample. Ends the run while something is still to be answered."""
     paths = choose_files()
     typed = st.sidebar.text_area("Classes that the model trained on", placeholder="One a line", height=68)
-    trained_on = [line.strip() for line in typed.splitlines() if line.strip()]
+    trained_on = class_names(typed.splitlines())
+    if paths and (paths[0] / MANIFEST).exists() and not (paths[0] / SPLIT).exists():
+        _offer_explore(lambda _: paths[0])
+    if MANIFEST in (path.name for path in paths):
+        _offer_explore(partial(_copied_bundle, paths[0].parent))
     with working(), st.spinner("Reading the files"):
         key = [(file, file.stat().st_mtime_ns) for path in paths for file in _inside(path)] or paths
         contents = kept("contents", key, lambda: read_files(paths or [samples.write_opening(own_folder())]))
     chosen = _ask_roles(contents, is_sample=not paths)
     roles = contents.roles(chosen)
     if as_data_set := contents.as_data_set(roles):
-        st.info("This is a labelled data set with no OOD set. Explore can hold its classes out, one by one.")
-        if st.button("Open it in Explore", type="primary"):
-            with working():
-                folder = own_folder() / uuid.uuid4().hex
-                st.session_state["own_bundle"] = contents.save_data_set(as_data_set, folder, trained_on).folder
-            st.switch_page("pages/explore.py", query_params={"demo": YOURS})
-        st.stop()
+        _offer_explore(lambda folder: contents.save_data_set(as_data_set, folder, trained_on).folder)
     if None in roles.values():
         st.stop()
     if missing := [SET_NAMES[role] for role in REQUIRED if role not in roles.values()]:
@@ -84,6 +84,21 @@ def choose_split() -> Own:
     with working():
         choices = (key, chosen, trained_on)
         return Own(choices, kept("split", choices, lambda: contents.split(chosen, trained_on)), not paths)
+
+
+def _offer_explore(make_bundle: Callable[[Path], Path]) -> None:
+    st.info("This is a labelled data set with no OOD set. Explore can hold its classes out, one by one.")
+    if st.button("Open it in Explore", type="primary"):
+        with working():
+            st.session_state["own_bundle"] = make_bundle(own_folder() / uuid.uuid4().hex)
+        st.switch_page("pages/explore.py", query_params={"demo": YOURS})
+    st.stop()
+
+
+def _copied_bundle(source: Path, folder: Path) -> Path:
+    shutil.copytree(source, folder)
+    write_manifest(folder, read_manifest(folder) | {"temporary": True})
+    return folder
 
 
 def _inside(path: Path) -> list[Path]:
