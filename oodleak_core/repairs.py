@@ -1,7 +1,7 @@
 """repair(): a split without its leaked fit rows, and what that did to the detectors."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.sets.arrays import MIN_ROWS, float_rows
 from oodleak_core.sets.errors import InputError
-from oodleak_core.sets.split import Origin, Split
+from oodleak_core.sets.files import without_rows, write_parts
+from oodleak_core.sets.split import APPROXIMATE, Origin, Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,11 @@ class Repair:
     @property
     def approximate(self) -> bool:
         return bool((self.removed["by"] == "score").any())
+
+    def write(self, original: Split, file: IO[bytes]) -> None:
+        """Write the original's arrays as an .npz, less the removed rows."""
+        parts = without_rows(original.parts, self.removed["row"].to_numpy())
+        write_parts(parts | ({APPROXIMATE: np.array(True)} if self.approximate else {}), file)
 
     @property
     def needs_retraining(self) -> bool | None:

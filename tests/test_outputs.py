@@ -144,6 +144,12 @@ def test_the_paragraph_claims_only_what_was_checked(tmp_path):
     assert "neither shows nor rules out" in audit_files(tmp_path / "a.npz").paragraph
 
 
+def test_a_split_that_was_repaired_by_score_says_so_ever_after(run, tmp_path):
+    np.savez(tmp_path / "a.npz", **World().split(100)[0])
+    run("repair", tmp_path / "a.npz", "--out", tmp_path / "b.npz")
+    assert "removed from this split by score" in audit_files(tmp_path / "b.npz").paragraph
+
+
 def test_charts_are_altair_objects_that_stand_alone():
     result = audit(**World().split(100, test=1200)[0])
     for chart in (result.roc_chart(), result.scores_chart()):

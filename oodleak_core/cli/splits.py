@@ -89,7 +89,6 @@ def repair(
     """Write the split without its leaked fit rows."""
     from oodleak_core import repairs
     from oodleak_core.cli.opening import open_input, paths_in
-    from oodleak_core.sets.files import write_without
     from oodleak_core.views.text import spreadsheet_csv, wrap
 
     removed = out.with_suffix(".removed.csv")
@@ -101,7 +100,7 @@ def repair(
         repaired = repairs.repair(split, seed=seed)
     with replacing(out) as draft:
         with draft.open("wb") as file:
-            write_without(split.parts, repaired.removed["row"].to_numpy(), file)
+            repaired.write(split, file)
         save(removed, spreadsheet_csv(repaired.removed))
     lines = [*map(wrap, repaired.sentences), "", repaired.auroc_table.to_string(), "", f"Wrote {out} and {removed}."]
     say(json.dumps(repaired.to_dict()) if as_json else "\n".join(lines))

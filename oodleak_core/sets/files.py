@@ -23,7 +23,7 @@ from oodleak_core.sets.matching import Found, Roles
 from oodleak_core.sets.pieces import SUFFIXES, Piece, read_pieces
 from oodleak_core.sets.places import IMAGE_SUFFIXES, visible_files
 from oodleak_core.sets.progress import track
-from oodleak_core.sets.split import SET_NAMES, Origin, Split, as_words, make_split
+from oodleak_core.sets.split import APPROXIMATE, APPROXIMATE_NOTE, SET_NAMES, Origin, Split, as_words, make_split
 
 MAX_FILES = 500
 EMBED_FIRST = "Images and texts need embedding first: oodleak embed SOURCE --model NAME --out FOLDER."
@@ -63,7 +63,8 @@ class Contents:
         about = "; ".join(f"{SET_NAMES[role]} set: {origin}" for role, origin in joined.origins.items())
         arguments = (*self.arguments, *(word for option in options for word in option))
         hashes = {f"{name} (SHA-256)": digest for name, digest in self.hashes.items()}
-        return replace(split, origin=Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, tuple(joined.notes)))
+        notes = (*joined.notes, *[APPROXIMATE_NOTE] * (approximate := APPROXIMATE in joined.parts))
+        return replace(split, origin=Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, notes, approximate))
 
     def save_data_set(self, roles: Roles, folder: Path, trained_on: Iterable[str] | None = None) -> Bundle:
         joined = join(self.sets, self.loose, roles)
@@ -165,8 +166,8 @@ def without_rows(parts: Mapping[str, Any], removed: np.ndarray) -> dict[str, np.
     return kept
 
 
-def write_without(parts: Mapping[str, Any], removed: np.ndarray, file: IO[bytes]) -> None:
+def write_parts(parts: Mapping[str, np.ndarray], file: IO[bytes]) -> None:
     with zipfile.ZipFile(file, "w") as archive:  # np.savez would mistake an array called `file` for its own argument
-        for name, values in without_rows(parts, removed).items():
+        for name, values in parts.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
                 np.lib.format.write_array(stream, values, allow_pickle=False)

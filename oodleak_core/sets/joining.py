@@ -67,7 +67,9 @@ def join(sets: list[Found], loose: list[Piece], roles: Roles) -> Joined:
             joined.parts.setdefault(piece.key if _is_spare(piece.key) else f"unused_{piece.key}", piece.values)
     if names := dict.fromkeys(piece.origin for piece in unused if piece.values.size and piece.field != "other"):
         joined.notes.append(f"Not used: {listing(names)}.")
-    if names := dict.fromkeys(name for found in used for name in found.features.unused):
+    if names := dict.fromkeys(
+        name for found in used for name in found.features.unused if not name.startswith("unnamed")
+    ):
         joined.notes.append(f"Columns that are not features: {listing(names)}.")
     return joined
 

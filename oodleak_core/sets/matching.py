@@ -121,6 +121,9 @@ def assign_roles(sets: list[Found], chosen: Mapping[str, str]) -> Roles:
             continue
         taken = role in ONE_OF_A_KIND and role in settled.values()
         beside_exact = complete and found.features.file in {each.features.file for each in exact.values()}
+        if beside_exact and role:  # unless it is plainly one more set, and not another form of theirs
+            width = exact.get("fit", found).features.values.shape[1:]
+            beside_exact = found.features.key.startswith(tuple(SET_NAMES)) or found.features.values.shape[1:] != width
         if taken or beside_exact or (role is None and complete and given):
             roles[found.name] = IGNORED
 

@@ -10,11 +10,13 @@ import pandas as pd
 from oodleak_core.sets import columns, containers, naming, tables
 from oodleak_core.sets.errors import InputError, listing
 from oodleak_core.sets.naming import Words, role_of, set_words, words_of
+from oodleak_core.sets.split import APPROXIMATE
 
 SUFFIXES = (*containers.READERS, *tables.SUFFIXES)
 # Arrays that belong to the model, not to a set.
 SHARED = {
     "trained_on": "trained_on",
+    APPROXIMATE: APPROXIMATE,
     **{f"{layer}_{part}": f"head_{part}" for layer in ("head", "fc", "classifier") for part in ("weight", "bias")},
 }
 FLAT_FIELDS = ("labels", "ids", "sets", "scores", "conf")

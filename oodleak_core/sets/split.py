@@ -21,6 +21,10 @@ SET_NAMES = {
     "id_val": "ID validation",
     "ood_val": "OOD validation",
 }
+APPROXIMATE = "repair_was_approximate"
+APPROXIMATE_NOTE = (
+    "Leaked rows were removed from this split by score. That leaves some, which an audit is unlikely to see."
+)
 UNLABELLED = ""
 MOST_OOD_SETS = 100
 FEWEST_CLASS_ROWS = 3  # a smaller OOD class gets no results of its own
@@ -34,6 +38,7 @@ class Origin:
     arguments: tuple[str, ...] = ()  # what gives `oodleak audit` this split; empty for arrays in memory
     hashes: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    approximate: bool = False  # repaired by score, which hides what it leaves behind from an audit
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,7 +132,12 @@ def _guess_layout(path: Path, lines: list[str]) -> tuple[int, str, list[str] | N
             continue
         if (width > 1 and 2 * count > widths.total()) or separator == "\x1f":
             break
-    start = next(at for at, cells in enumerate(rows) if 2 * _filled(cells) >= width + (width > 1) or cells == data[-1])
+    # A title fills few cells. A header may leave its first one empty, above pandas' index.
+    start = next(
+        at
+        for at, cells in enumerate(rows)
+        if 2 * _filled(cells) > width or 0 < _filled(cells[1:]) == width - 1 or cells == data[-1]
+    )
     if width == 1:  # a lone word is a header only above numbers, or if it is the usual one
         named = column_key(rows[start][0]) in ("label", "labels", "class", "target", "id", "path", "name")
         is_header = named or (not _are_data(rows[start]) and _are_data(data[-1])) or "[" in data[-1][0]

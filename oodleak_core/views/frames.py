@@ -16,6 +16,7 @@ from oodleak_core.views.text import CONDITION_NAMES, VERDICTS
 
 BINS = 24
 DRAWN_ROWS = 2500
+ALWAYS_DRAWN = 100  # this few OOD rows or suspects would all but vanish from a sample
 SUSPECT = "suspect fit row"
 
 
@@ -53,7 +54,10 @@ def histogram_frame(result: Result) -> pd.DataFrame:
 def map_frame(scene: Scene, scorer: str, most: int = DRAWN_ROWS) -> pd.DataFrame:
     """A sample of the scene's rows that stays put when the setting changes, with OOD rows drawn last."""
     rows = rows_frame(scene)
-    drawn = rows[rows.index.isin(scene.atlas.order[:most])]
+    few = rows["set"].isin([SUSPECT, SET_NAMES["ood_test"]]) & (
+        rows.groupby("set")["x"].transform("size") <= ALWAYS_DRAWN
+    )
+    drawn = rows[rows.index.isin(scene.atlas.order[:most]) | few]
     depth = drawn["set"].map({SUSPECT: 1, SET_NAMES["ood_test"]: 2}).fillna(0)
     drawn = drawn.iloc[depth.argsort(kind="stable")][["x", "y", "set", "label", "row", scorer]]
     return drawn.rename(columns={scorer: "score"}).join(scene.previews).reset_index(drop=True)

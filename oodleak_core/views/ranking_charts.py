@@ -5,6 +5,7 @@ import altair as alt
 from oodleak_core.views.charts import BELOW, GUIDE, NO_DATA, SET_COLOURS, Chart, colour_scale, once
 
 HEIGHT = 520
+NAME_ROOM = alt.ExprRef("width / 4 - 6")
 LEADERS = ["#cc3377", "#009988", "#8f86d9"]
 TOOLTIP = [
     alt.Tooltip("title:N", title="detector"),
@@ -22,7 +23,7 @@ def leaderboard() -> Chart:
             "title:N",
             title=None,
             sort=alt.EncodingSortField("rank", op="min"),
-            axis=alt.Axis(labelOverlap=False, labelLimit=160),
+            axis=alt.Axis(labelOverlap=False, labelFlush=False, labelLimit=160),
         ),
         alt.Color("standing:N", scale=colour_scale(colours), legend=BELOW),
         tooltip=TOOLTIP,
@@ -59,6 +60,6 @@ def ranks() -> Chart:
         strokeWidth=alt.condition("datum.leader", alt.value(3), alt.value(1)),
         opacity=alt.condition("datum.leader", alt.value(1), alt.value(0.45)),
     )
-    left = base.transform_filter("datum.place == 0").mark_text(align="right", dx=-8)
-    right = base.transform_filter("datum.place == datum.last").mark_text(align="left", dx=8)
+    left = base.transform_filter("datum.place == 0").mark_text(align="right", dx=-8, limit=NAME_ROOM)
+    right = base.transform_filter("datum.place == datum.last").mark_text(align="left", dx=8, limit=NAME_ROOM)
     return lines + base.mark_circle(opacity=1) + left.encode(text="title:N") + right.encode(text="title:N")

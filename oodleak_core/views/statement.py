@@ -9,6 +9,7 @@ from oodleak_core.checks.finding import ERROR_BUDGET
 from oodleak_core.checks.result import Result
 from oodleak_core.scoring.fingerprint import Rule
 from oodleak_core.sets.errors import listing
+from oodleak_core.sets.split import APPROXIMATE_NOTE
 
 CLEARED = {
     "class_twins": "no OOD class with the name or the features of a fit class",
@@ -60,6 +61,7 @@ def paragraph(result: Result) -> str:
         )
         body += f" {copies:,} fit examples are copies of OOD examples, which is under 1% of those." * bool(copies)
         weak = any(note.startswith("Too few") for note in checks["fit_set"].notes)
+        body += f" {APPROXIMATE_NOTE}" * result.origin.approximate
         body += " Some OOD classes were too small or too like ID data to be cleared one by one." * weak
     elif result.verdict == "leak":
         found = " ".join(checks[name].sentence for name in result.judgement.found)

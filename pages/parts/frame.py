@@ -33,7 +33,10 @@ PAGE_STYLE = """
 .st-key-words [data-testid="stButtonGroup"] button { padding: 0.25rem 0.6rem; }
 [data-testid="stVegaLiteChart"] { overflow-x: auto; max-width: 100%; }
 [class*="st-key-beside_"], :has(> [class*="st-key-beside_"]) { min-width: min(320px, 100%); }
-@media (max-width: 640px) { [data-testid="stMainBlockContainer"] { padding: 2.8rem 1rem 4rem; } }
+@media (max-width: 640px) {
+  [data-testid="stMainBlockContainer"] { padding: 2.8rem 1rem 4rem; }
+  canvas.marks { max-width: calc(100vw - 2rem); height: auto !important; }
+}
 #vg-tooltip-element img { width: 96px; }
 """
 PAGES = ("Learn", "Explore", "Audit", "Compare", "Reproduce", "Screen")

@@ -10,7 +10,6 @@ from streamlit.delta_generator import DeltaGenerator
 from oodleak_core.api import Audit
 from oodleak_core.repairs import repair
 from oodleak_core.scoring.detectors import DETECTORS
-from oodleak_core.sets.files import write_without
 from oodleak_core.sets.split import Split
 from oodleak_core.views import charts, frames
 from oodleak_core.views.report import PICTURES, html, report_page
@@ -76,7 +75,7 @@ def offer_repair(make_split: Callable[[], Split], result: Audit) -> None:
         repaired = repair(split, result, result.seed)
 
     def npz() -> bytes:
-        write_without(split.parts, repaired.removed["row"].to_numpy(), file := io.BytesIO())
+        repaired.write(split, file := io.BytesIO())
         return file.getvalue()
 
     st.markdown(plain(" ".join(repaired.sentences)))

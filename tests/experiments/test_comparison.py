@@ -76,7 +76,8 @@ def test_rmds_ignores_directions_that_no_class_mean_uses():
     louder = padded | {"ood_test": np.hstack([sets["ood_test"], 0.5 * noise["ood_test"]])}
     before, after = (compare(**each, **labels).runs[0].scores for each in (padded, louder))
     assert after["mds"][400:].mean() > 5 * before["mds"][400:].mean()
-    assert after["rmds"] == pytest.approx(before["rmds"], abs=2)
+    moved = {name: np.abs(after[name] - before[name]).mean() for name in ("mds", "rmds")}
+    assert moved["rmds"] < 0.01 * moved["mds"]
 
 
 def test_what_runs_follows_the_inputs():

@@ -8,7 +8,7 @@ from benchmarks.browser import APP, WINDOW, chromium, serving
 expect.set_options(timeout=40_000)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     with chromium() as running:
         yield running

@@ -28,7 +28,7 @@ def test_compare_ranks_as_the_api_does_and_exports(page, address):
     choose(page, "Benchmark", "Your own split")
     expect(page.get_by_text("From leaked to fit-excluded")).to_be_visible()
     choose(page, "Benchmark", "CIFAR-10, near and far")
-    expect(page.locator("tr", has_text="0.880")).to_contain_text("MSP")
+    expect(page.get_by_role("row", name="MSP 0.880")).to_be_visible()
 
 
 def test_reproduce_shows_each_study_and_opens_a_setting_in_explore(page, address):

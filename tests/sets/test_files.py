@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from oodleak_core import InputError, open_bundle, read_split
-from oodleak_core.sets.files import write_without
+from oodleak_core.sets.files import without_rows, write_parts
 from tests.toys import write_bundle
 
 VALUES = np.random.default_rng(0).normal(size=(18, 4)).round(4)
@@ -74,6 +74,13 @@ def test_a_table_a_set_with_no_header_and_its_labels_last(tmp_path, delimiter):
         np.savetxt(tmp_path / f"{name}.csv", np.column_stack([rows, labels]), delimiter=delimiter)
     (tmp_path / "train_labels.txt").write_text("cat\nbig dog\n" * 3)
     assert_clean(tmp_path, labels=["cat", "big dog"])
+
+
+def test_labels_saved_by_pandas_and_a_further_set(tmp_path):
+    np.savez(tmp_path / "a.npz", fit=FIT, id_test=ID, ood_test=OOD[:5], ood_svhn=OOD[1:])
+    pd.Series(["NA", "007"] * 3, name="label").to_csv(tmp_path / "train_labels.csv")
+    split = read_split(tmp_path)
+    assert (split.labels["fit"].tolist(), list(split.ood_sets)) == (["NA", "007"] * 3, ["ood", "svhn"])
 
 
 def test_tables_are_put_in_one_column_order(tmp_path):
@@ -166,9 +173,9 @@ def test_an_unclear_name_is_asked_about_and_never_guessed(tmp_path, names, roles
 def test_the_projects_own_names_win_and_other_arrays_survive_a_repair(tmp_path):
     others = {"train_images": np.ones((6, 2, 2)), "fit_pca": FIT[:, :2], "centres": FIT, "file": np.arange(3)}
     with (tmp_path / "a.npz").open("wb") as file:
-        write_without({"fit": FIT, "id_test": ID, "ood_test": OOD, **others}, np.empty(0, int), file)
+        write_parts({"fit": FIT, "id_test": ID, "ood_test": OOD, **others}, file)
     split = assert_clean(tmp_path / "a.npz", labels=())
-    write_without(split.parts, np.array([0]), file := io.BytesIO())
+    write_parts(without_rows(split.parts, np.array([0])), file := io.BytesIO())
     kept = np.load(io.BytesIO(file.getvalue()))
     assert [len(kept[name]) for name in ("fit", "fit_pca", "centres", "file")] == [5, 5, 6, 3]
 
