@@ -48,7 +48,9 @@ class Exploration(widgets.VBox):
         try:
             self.result = self.explorer.audit(setting)
             scene = self.explorer.scene(setting, self.result, umap=False)
-            curves = self.explorer.curves_by_condition(setting)
+            # The other conditions' curves are drawn only where they cost nothing: one needs a head retrained.
+            stored = self.explorer.is_stored(self.explorer.conditions(setting))
+            curves = self.explorer.curves_by_condition(setting) if stored else None
         except InputError as error:
             self.view.value = html.message(error)
             return
