@@ -9,10 +9,9 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page
 
-from benchmarks.browser import WINDOW, chromium, finished, serving
+from benchmarks.browser import APP, WINDOW, chromium, finished, serving
 from oodleak_core.sets.places import APP_FOLDER
 
-OURS = ["oodleak", "app", "--no-browser", "--port="]
 CONDITIONS = ("Fit-excluded", "Leave-class-out", "Leaked")
 # Every canvas repaint begins with clearRect, so the last one marks the last chart.
 WATCH = """
@@ -67,7 +66,7 @@ def clicks(browser: Browser, command: list[str], more: bool) -> dict[str, float]
             times["another demo, with its first head"] = []
             for demo in ("cifar10", "tobacco3482"):
                 page.get_by_role("combobox", name="Demo or bundle").click()
-                option = page.get_by_role("option", name=demo)
+                option = page.get_by_role("option", name=demo, exact=True)
                 times["another demo, with its first head"].append(repaint(page, option.click))
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
@@ -79,7 +78,7 @@ def main() -> None:
         runs = (
             (streamlit_run(empty), "document.querySelector('[data-testid=stText]')"),
             (
-                OURS,
+                APP,
                 "document.querySelectorAll('canvas.marks').length >= 2 && document.querySelector('.gallery')",
             ),
         )
@@ -88,7 +87,7 @@ def main() -> None:
             f"| launch to verdict, map, ROC curves and pictures | {theirs:.2f} s | {ours:.2f} s | {ours / theirs:.1f} |"
         )
         constant = clicks(browser, streamlit_run(Path(__file__).with_name("replayed_page.py")), more=False)["condition"]
-        for name, ours in clicks(browser, OURS, more=True).items():
+        for name, ours in clicks(browser, APP, more=True).items():
             print(f"| click: {name} | {constant:.2f} s | {ours:.2f} s | {ours / constant:.1f} |")
 
 

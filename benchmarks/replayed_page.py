@@ -31,10 +31,11 @@ def freeze() -> None:
     for name in dir(frames):
         if name.endswith("_frame"):
             setattr(frames, name, constant(getattr(frames, name)))
+    st.page_link = lambda *_, **__: None  # type: ignore[assignment]  # the other pages are not in this app
     Explorer.prepare = lambda self, settings: None  # type: ignore[method-assign]
     for name in ("audit", "rows"):
         setattr(Explorer, name, constant(getattr(Explorer, name)))
 
 
 freeze()
-runpy.run_path(str(APP_FOLDER / "app.py"))
+runpy.run_path(str(APP_FOLDER / "pages" / "explore.py"))
