@@ -69,6 +69,15 @@ def test_a_class_can_be_held_out_of_a_labelled_table(run, tmp_path):
     assert codes == [1, 0]
 
 
+def test_a_folder_of_features_comes_before_the_demo_of_its_name(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "cifar10").mkdir()
+    (folder / "data_batch_1").touch()
+    assert "all of truck" in run("audit", "cifar10", "--features", "frozen")[1]
+    saved(folder)
+    assert run("audit", "cifar10")[0] == 0
+
+
 def test_a_crash_is_not_mistaken_for_a_leak(run, tmp_path, monkeypatch):
     monkeypatch.setattr("oodleak_core.api.audit_split", lambda *_: 1 / 0)
     assert run("audit", saved(tmp_path)[0])[0] == 2

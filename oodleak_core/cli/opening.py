@@ -11,7 +11,7 @@ from oodleak_core.explorer import Explorer
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.catalogue import demos, open_bundle
 from oodleak_core.sets.conditions import Setting
-from oodleak_core.sets.errors import InputError, listing
+from oodleak_core.sets.errors import InputError, NoFeatures, listing
 from oodleak_core.sets.files import class_names, read_class_list, read_files
 from oodleak_core.sets.matching import OPTIONS
 from oodleak_core.sets.split import Split
@@ -65,12 +65,17 @@ def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
         raise InputError(f"Give a PATH: files of features, a bundle folder, or a demo ({listing(demos())}).")
     first = Path(paths[0]).expanduser()
     wants_its_split = (first / SPLIT).exists() and not chosen and not needs_bundle
-    if len(paths) == 1 and not wants_its_split and ((first / MANIFEST).exists() or _is_demo(first)):
+    if len(paths) == 1 and not wants_its_split and ((first / MANIFEST).exists() or not first.exists()):
         if trained_on or roles:
             raise InputError("--trained-on and the sets' names are for files. A bundle's provenance says those things.")
         return Opened(open_bundle(paths[0]), chosen, [])
 
-    contents = read_files(paths)
+    try:
+        contents = read_files(paths)
+    except NoFeatures:  # a folder of raw data may share a demo's name. A folder of features is never passed over
+        if len(paths) > 1 or paths[0].casefold() not in demos() or trained_on or roles:
+            raise
+        return Opened(open_bundle(paths[0]), chosen, [])
     assigned = contents.roles(roles)
     if not chosen and not needs_bundle:
         return Opened(contents.split(roles, trained_on), chosen, understood_lines(contents.table(assigned)))
@@ -82,11 +87,6 @@ def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
     folder = tempfile.mkdtemp(prefix="oodleak-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Opened(contents.save_data_set(as_data_set, Path(folder), trained_on), chosen, [])
-
-
-def _is_demo(path: Path) -> bool:
-    """A name that is no file. A folder of raw data may share a demo's name."""
-    return not path.exists() or (path.is_dir() and str(path).casefold() in demos())
 
 
 def _classes(word: str) -> list[str]:

@@ -12,7 +12,7 @@ from oodleak_core.sets.conditions import CONDITIONS, Setting
 from oodleak_core.views.charts import BELOW, CONDITION_COLOURS, GUIDE, NO_DATA, SET_COLOURS, Chart, colour_scale, once
 from oodleak_core.views.text import CONDITION_NAMES
 
-LEAKED, EXCLUDED, CLEAN = CONDITION_COLOURS.values()
+_, EXCLUDED, CLEAN = CONDITION_COLOURS.values()
 KIND_COLOURS = {
     **CONDITION_COLOURS,
     "Matched control": EXCLUDED,

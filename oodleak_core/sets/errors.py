@@ -11,6 +11,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause and, where there is one, the remedy."""
 
 
+class NoFeatures(InputError):
+    """The files hold raw data, or nothing that can be read."""
+
+
 def check_size(path: Path, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(

@@ -17,7 +17,7 @@ from oodleak_core.sets import matching
 from oodleak_core.sets.arrays import as_array
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.datasets import bundle_of
-from oodleak_core.sets.errors import InputError, listing
+from oodleak_core.sets.errors import InputError, NoFeatures, listing
 from oodleak_core.sets.joining import join
 from oodleak_core.sets.matching import Found, Roles
 from oodleak_core.sets.pieces import SUFFIXES, Piece, read_pieces
@@ -122,7 +122,7 @@ def read_files(paths: Iterable[str | Path]) -> Contents:
         sets, loose = matching.group(pieces)
     if not sets:
         seen = listing(dict.fromkeys(name for piece in pieces for name in (piece.key, *piece.unused) if name))
-        raise InputError(f"There are no features in {listing(files)}{f', only {seen}' * bool(seen)}. {EMBED_FIRST}")
+        raise NoFeatures(f"There are no features in {listing(files)}{f', only {seen}' * bool(seen)}. {EMBED_FIRST}")
     arguments = (given[0].resolve().name,) if len(given) == 1 else tuple(files)
     return Contents(sets, loose, {name: digest.result() for name, digest in hashes.items()}, arguments)
 
@@ -139,9 +139,9 @@ def _files(paths: list[Path]) -> dict[str, Path]:
         readable = [file for file in inside if path.is_file() or file.suffix.lower() in SUFFIXES]
         readable = [file for file in readable if path.is_file() or file.stem.casefold() not in ("readme", "license")]
         if any(file.suffix.lower() in IMAGE_SUFFIXES for file in (readable or inside)):
-            raise InputError(f"{path.name} holds images, not features. {EMBED_FIRST}")
+            raise NoFeatures(f"{path.name} holds images, not features. {EMBED_FIRST}")
         if not readable:
-            raise InputError(f"{path} holds no file that oodleak reads: {listing(SUFFIXES)}.")
+            raise NoFeatures(f"{path} holds no file that oodleak reads: {listing(SUFFIXES)}.")
         files += [Path(os.path.abspath(file)) for file in readable]  # noqa: PTH100 (a link keeps its own name)
     if not 0 < len(files) <= MAX_FILES:
         raise InputError(f"A split takes from 1 to {MAX_FILES} files, not {len(files):,}.")
