@@ -84,7 +84,7 @@ class Repair:
 def repair(split: Split, before: Audit | None = None, seed: int = 0) -> Repair:
     """Take the leaked rows out of the fit set. `before` is the split's audit, if there is one already."""
     before = before or audit_split(split, seed)
-    removed = rows_to_remove(split, [each.judgement for each in before.ood_sets.values() or [before]])
+    removed = rows_to_remove(split, before)
     if removed.empty:
         return Repair(split, removed, before, {name: before.metrics[name].auroc for name in DETECTORS})
     keep = np.ones(len(split.fit), bool)

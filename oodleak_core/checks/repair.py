@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from oodleak_core.checks.result import Result
 from oodleak_core.checks.verdict import Judgement
 from oodleak_core.sets.split import Split
 
@@ -10,10 +11,10 @@ SPARED = 0.4  # suspects for each one that is likely clean; chosen on the tuning
 LEAKED_CLASS_SHARE = 0.5  # of a fit-only class's rows are suspects: then the class is the leak
 
 
-def rows_to_remove(split: Split, judgements: list[Judgement]) -> pd.DataFrame:
+def rows_to_remove(split: Split, result: Result) -> pd.DataFrame:
     """One line a fit row: `row`, `label`, `by` (label, copy, or score, which is approximate) and the user's `id`."""
     by = np.full(len(split.fit), "", dtype=object)
-    for judgement in judgements:
+    for judgement in (each.judgement for each in result.ood_sets.values() or [result]):
         by = np.where(np.isin(by, ("", "score")) & ((ways := _ways(split, judgement)) != ""), ways, by)
     rows = np.flatnonzero(by != "")
     labels = split.labels["fit"][rows] if "fit" in split.labels else ""

@@ -159,7 +159,7 @@ def by_condition(explorer: Explorer, setting: Setting) -> dict[str, Comparison]:
 def after_repair(split: Split, found: Comparison) -> dict[str, Comparison]:
     """A user's split with and without its leaked rows; empty if it has none. Retraining is theirs to do."""
     result = found.runs[0].audit
-    removed = rows_to_remove(split, [each.judgement for each in result.ood_sets.values() or [result]])["row"].to_numpy()
+    removed = rows_to_remove(split, result)["row"].to_numpy()
     if not 0 < len(removed) <= len(split.fit) - MIN_ROWS:
         return {}
     repaired = make_split(without_rows(split.parts, removed))
