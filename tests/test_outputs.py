@@ -150,6 +150,12 @@ def test_a_split_that_was_repaired_by_score_says_so_ever_after(run, tmp_path):
     assert "removed from this split by score" in audit_files(tmp_path / "b.npz").paragraph
 
 
+@pytest.mark.parametrize("trained_on", ["ant", np.array(["ant", "bee"]), {"ant"}])
+def test_files_take_training_classes_in_every_form_that_arrays_do(tmp_path, trained_on):
+    np.savez(tmp_path / "a.npz", **World().split()[0], ood_test_labels=["ant"] * 80)
+    assert audit_files(tmp_path / "a.npz", trained_on=trained_on).judgement.found == ["training_exposure"]
+
+
 def test_charts_are_altair_objects_that_stand_alone():
     result = audit(**World().split(100, test=1200)[0])
     for chart in (result.roc_chart(), result.scores_chart()):

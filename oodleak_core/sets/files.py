@@ -23,7 +23,7 @@ from oodleak_core.sets.matching import Found, Roles
 from oodleak_core.sets.pieces import SUFFIXES, Piece, read_pieces
 from oodleak_core.sets.places import IMAGE_SUFFIXES, visible_files
 from oodleak_core.sets.progress import track
-from oodleak_core.sets.split import APPROXIMATE, APPROXIMATE_NOTE, SET_NAMES, Origin, Split, as_words, make_split
+from oodleak_core.sets.split import APPROXIMATE, APPROXIMATE_NOTE, SET_NAMES, Origin, Split, class_list, make_split
 
 MAX_FILES = 500
 EMBED_FIRST = "Images and texts need embedding first: oodleak embed SOURCE --model NAME --out FOLDER."
@@ -56,7 +56,7 @@ class Contents:
         if question := matching.question(self.sets, roles):
             hint = " Or hold a class out of this labelled data set, with --hold-out CLASS."
             raise InputError(question + hint * bool(self.as_data_set(roles)))
-        joined, classes = join(self.sets, self.loose, roles), [str(name) for name in trained_on or ()]
+        joined, classes = join(self.sets, self.loose, roles), class_list(trained_on)
         split = make_split(joined.parts | ({"trained_on": classes} if classes else {}), joined.origins)
         options = [(matching.OPTIONS[role], Path(name).name) for name, role in (chosen or {}).items()]
         options += [("--trained-on", name) for name in classes]
@@ -68,8 +68,8 @@ class Contents:
 
     def save_data_set(self, roles: Roles, folder: Path, trained_on: Iterable[str] | None = None) -> Bundle:
         joined = join(self.sets, self.loose, roles)
-        classes = trained_on or joined.parts.get("trained_on", ())
-        provenance = {"source": listing(self.hashes), "trained_on": as_words("trained_on", classes).tolist() or None}
+        classes = class_list(trained_on) or class_list(joined.parts.get("trained_on"))
+        provenance = {"source": listing(self.hashes), "trained_on": classes or None}
         return bundle_of(joined.parts, joined.origins, folder, {**provenance, "arguments": self.arguments})
 
     def table(self, roles: Roles) -> pd.DataFrame:

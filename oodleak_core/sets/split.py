@@ -109,13 +109,18 @@ def make_split(parts: Mapping[str, Any], origins: Mapping[str, str] | None = Non
     checked = check_features({origin: parts[name] for name, origin in origins.items()})
     sets = dict(zip(origins, checked.values(), strict=True))
     labels, ids, names = (_by_row(parts, sets, field) for field in ("labels", "ids", "sets"))
-    trained_on = parts.get("trained_on")
-    if trained_on is not None:
-        unordered = isinstance(trained_on, set | frozenset | Mapping)
-        trained_on = tuple(np.unique(as_words("trained_on", list(trained_on) if unordered else trained_on)).tolist())
+    trained_on = class_list(parts.get("trained_on"))
     ood_sets = _ood_sets(names["ood_test"]) if "ood_test" in names else {}
     scores = _own_scores(parts, sets)
     return Split(sets, labels, trained_on or None, ids=ids, ood_sets=ood_sets, own_scores=scores, parts=parts)
+
+
+def class_list(names: Any) -> tuple[str, ...]:
+    """Class names from one name, a list, an array, a set or a dict's keys."""
+    unordered = isinstance(names, set | frozenset | Mapping)
+    return (
+        () if names is None else tuple(np.unique(as_words("trained_on", list(names) if unordered else names)).tolist())
+    )
 
 
 def parts_of(split: Split) -> dict[str, Any]:
