@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ import torch
 from oodleak_core.sets.errors import InputError
 
 Inputs = dict[str, Any]
+# A ResNet's stem and first block. In bfloat16 they move resnet50.a1_in1k's features by 7%, and all the rest by 1.5%.
+EXACT_CONVOLUTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,21 @@ def load_backbone(
         raise InputError(f"The model {name} could not be loaded for {kind}: {error}") from None
     device = best_device()
     dtype = torch.float32 if full_precision else fast_dtype(device)
-    model.eval().to(device, torch.float32 if trainable else dtype, memory_format=torch.channels_last)
+    model.eval().to(device, torch.float32, memory_format=torch.channels_last)
+    rounded = [model]
+    if any(isinstance(layer, torch.nn.BatchNorm2d) for layer in model.modules()):  # it magnifies rounding errors
+        convolutions = [layer for layer in model.modules() if isinstance(layer, torch.nn.Conv2d)]
+        for layer in convolutions[:EXACT_CONVOLUTIONS]:
+            layer.forward = partial(_in_float32, layer)  # unlike a closure, it follows the layer into a deep copy
+        rounded = convolutions[EXACT_CONVOLUTIONS:]
+    for part in () if trainable else rounded:
+        part.to(dtype)
     return Backbone(model, prepare, forward, device, dtype)
+
+
+def _in_float32(layer: Any, values: torch.Tensor) -> torch.Tensor:
+    with torch.autocast(values.device.type, enabled=False):
+        return type(layer).forward(layer, values.float())
 
 
 def _timm(name: str, size: int | None) -> tuple[Any, Any, Any]:

@@ -3,6 +3,8 @@
 import io
 import json
 import struct
+from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -62,6 +64,19 @@ def test_bfloat16_stays_close(timm_model, monkeypatch):
     pair = [backbones.load_backbone(timm_model, False, 32, full) for full in (True, False)]
     exact, fast = (each.features(each.prepare([Image.fromarray(PIXELS[0])])) for each in pair)
     assert 0 < np.linalg.norm(exact - fast) < 0.03 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("trainable", [False, True])
+def test_a_resnets_first_layers_stay_float32_in_a_copy_too(timm_model, monkeypatch, trainable):
+    monkeypatch.setattr(backbones, "fast_dtype", lambda device: torch.bfloat16)
+    original = backbones.load_backbone(timm_model, False, 32, trainable=trainable)
+    copy, seen = replace(original, model=deepcopy(original.model)), []
+    layers = [layer for layer in copy.model.modules() if isinstance(layer, torch.nn.Conv2d)]
+    for layer in layers:
+        layer.register_forward_hook(lambda layer, _, out: seen.append((layers.index(layer), out.dtype)))
+    copy.run(copy.prepare([Image.fromarray(PIXELS[0])])).sum().backward()
+    assert [dtype for _, dtype in sorted(seen)] == [torch.float32] * 5 + [torch.bfloat16] * (len(layers) - 5)
+    assert layers[0].weight.grad is not None and original.model.conv1[0].weight.grad is None
 
 
 def test_an_interrupted_run_resumes_and_overwrites_nothing(run, images, timm_model, tmp_path, monkeypatch):
