@@ -34,7 +34,8 @@ class Lab:
     def network(self, planned: Recipe, dataset: str, left_out: Iterable[str] = ()) -> "Network":
         recipe = self.scale.recipe(planned)
         size = {"size": recipe.size, "unit": "tokens" if recipe.is_text else "px"}
-        self.recipes[recipe.title] = {"model": recipe.model, **size, **asdict(recipe.training)}
+        made = {"model": recipe.model, **size, "full_precision": recipe.full_precision}
+        self.recipes[recipe.title] = made | asdict(recipe.training)
         return Network(self, recipe, dataset, tuple(left_out))
 
     def open(self, dataset: str, part: str) -> tuple[Source, pd.DataFrame]:
@@ -61,7 +62,7 @@ class Lab:
     def batches(self, recipe: Recipe, dataset: str, part: str) -> tuple[Cut, list[Path]]:
         source, rows = self.open(dataset, part)
         if recipe not in self._cuts:
-            backbone = load_backbone(recipe.model, recipe.is_text, recipe.size, trainable=True)
+            backbone = load_backbone(recipe.model, recipe.is_text, recipe.size, recipe.full_precision, trainable=True)
             self._cuts[recipe] = Cut(backbone, recipe.training.blocks, backbone.prepare([source.load(0)] * 2))
         folder = self.path("batches", recipe.model, recipe.size, recipe.training.blocks, self.stamp(dataset, part))
         return self._cuts[recipe], finetune.cache_batches(self._cuts[recipe], source, rows.index.tolist(), folder, SEED)

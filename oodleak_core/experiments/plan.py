@@ -1,4 +1,4 @@
-"""What the studies run: models, rows and classes, all fixed before any result was seen."""
+"""What the studies run: models, rows and classes, all fixed before the run."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +17,7 @@ class Recipe:
     size: int | None  # pixels a side, or tokens; None is the model's own
     training: Training
     is_text: bool = False
+    full_precision: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,17 @@ class Sample:
     rows: int | None
 
 
-# Sized so that the four studies fit in one sitting on two cores without bfloat16.
-RESNET50 = Recipe("ResNet-50", "timm/resnet50.a1_in1k", 96, Training(2))
-VIT = Recipe("ViT-B/16", "timm/vit_base_patch16_224.augreg2_in21k_ft_in1k", 96, Training(1, epochs=2))
-RESNET18 = Recipe("ResNet-18", "timm/resnet18.a1_in1k", 64, Training(1))
-WHOLE_RESNET18 = Recipe("ResNet-18", RESNET18.model, 64, Training(None, learning_rate=5e-4))
-MINILM = Recipe("MiniLM", "sentence-transformers/all-MiniLM-L6-v2", 128, Training(1), is_text=True)
+# Sized by throughput alone: the four studies take about an hour on two cores with bfloat16.
+RESNET_RATE = 5e-4  # their weights are large, so the rate is not divided among the blocks
+RESNET50 = Recipe("ResNet-50", "timm/resnet50.a1_in1k", 128, Training(3, learning_rate=RESNET_RATE))
+VIT = Recipe("ViT-B/16", "timm/vit_base_patch16_224.augreg2_in21k_ft_in1k", 128, Training(2, epochs=2))
+RESNET18 = Recipe("ResNet-18", "timm/resnet18.a1_in1k", 64, Training(4, learning_rate=RESNET_RATE))
+WHOLE_RESNET18 = Recipe("ResNet-18", RESNET18.model, 64, Training(None, learning_rate=RESNET_RATE))
+# The tobacco3482 demo holds the same models, so that a study's settings open in Explore.
+MINILM = Recipe("MiniLM", "sentence-transformers/all-MiniLM-L6-v2", 128, Training(1), is_text=True, full_precision=True)
 ROWS: dict[str, dict[str, int | None]] = {
-    "cifar10": {"train": 3000, "test": 1500},
-    "cifar100": {"train": 6000, "test": 3000},
+    "cifar10": {"train": 5000, "test": 2000},
+    "cifar100": {"train": 10_000, "test": 6000},
     "tiny_imagenet": {"test": 1000},
     "mnist": {"test": 500},
     "textures": {"test": 500},

@@ -8,6 +8,7 @@ margin of the predicted class.
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,10 @@ def attention_heads(model: torch.nn.Module, most: int | None) -> list[Head]:
 
 def signature(tuned: Tuned, heads: list[Head], inputs: Inputs) -> np.ndarray:
     """Three numbers a head for each example."""
+    tail = replace(tuned.tail, dtype=torch.float32)  # one head moves the answer little more than bfloat16 rounds it
 
     def answer() -> tuple[np.ndarray, np.ndarray]:
-        features = tuned.tail.features(inputs).astype(float)
+        features = tail.features(inputs).astype(float)
         return features / lengths(features)[:, None], special.log_softmax(features @ tuned.weight.T + tuned.bias, 1)
 
     def margin(log_odds: np.ndarray) -> np.ndarray:
