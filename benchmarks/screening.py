@@ -7,9 +7,11 @@ DATA is the folder of docs/screening.md. What the models see of each image is ke
 import json
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from oodleak_core.scoring.metrics import auroc, auroc_interval, share_interval
 from oodleak_core.screening import screener, sight
-from oodleak_core.screening.classes import imagenet_classes, wordnet_overlap
+from oodleak_core.screening.classes import IdClass, imagenet_classes, wordnet_overlap
 from oodleak_core.screening.corpus import Candidate, Corpus
 from oodleak_core.screening.effects import trade
 from oodleak_core.screening.screener import Screener, Settings
@@ -47,7 +49,8 @@ GROUPS = {  # the share to drop, or to keep, that a threshold is chosen for
     "Food, clean": ("kept", None),
     "Caltech look-alikes, contamination unknown": ("kept", None),
 }
-WEIGHTS, FOLDS = (12.5, 25, 50, 100), 5
+FOLDS = 5
+COCO_LISTS = 60
 CLASSIFIER = "resnet50.a1_in1k"
 
 
@@ -59,10 +62,7 @@ def evidence(data: Path, work: Path) -> pd.DataFrame:
         wanted = {row for row, label in enumerate(labels) if name != "caltech101" or label in LOOK_ALIKES}
         judge = Screener.of(Settings(), {labels[row] for row in wanted})
         for _, each in zip(track(list(wanted), name), corpus.read(wanted), strict=True):
-            if not (file := work / f"{digest(each.image())}.npz").exists():
-                with replacing(file) as draft:
-                    np.savez(draft, **vars(sight.look(each.image(), *judge.settings.eyes)))
-            found = judge.weigh(sight.Sight(**np.load(file)), labels[each.row])
+            found = judge.weigh(sight_of(each, work), labels[each.row])
             why = judge.overlaps.get(labels[each.row], ("", ""))[1]
             named = {"by_class": bool(why), "by_wordnet": "reads much like" not in why and bool(why)}
             rows.append(
@@ -77,10 +77,15 @@ def evidence(data: Path, work: Path) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def largest(objects: Iterable[dict[str, Any]], names: list[str]) -> float:
+    """The share of a COCO image that the largest of these objects covers, or 0."""
+    return max((each["box"][2] * each["box"][3] for each in objects if each["name"] in names), default=0)
+
+
 def group_of(name: str, row: pd.Series) -> str:
     if name == "coco":
-        areas = [each["box"][2] * each["box"][3] for each in row["objects"] if each["name"] in COCO_ID.split(", ")]
-        return list(GROUPS)[3 if not areas else 2 if max(areas) < SMALL else 1]
+        area = largest(row["objects"], COCO_ID.split(", "))
+        return list(GROUPS)[3 if not area else 2 if area < SMALL else 1]
     if name.startswith("ninco"):
         return f"{name.removeprefix('ninco_').title()}, {'clean' if row['decision'] == 'clean' else 'contaminated'}"
     return list(GROUPS)[0 if name == "imagenet" else -1]
@@ -90,29 +95,38 @@ def members(table: pd.DataFrame, group: str) -> np.ndarray:
     return table["group"].isin([group, *[list(GROUPS)[2]] * (group == list(GROUPS)[1])]).to_numpy()
 
 
-def choose(table: pd.DataFrame, scores: dict[float, np.ndarray]) -> tuple[float, float]:
-    """The weight and threshold whose worst target is met by the most, in units of the error that it allows."""
-    best = []
-    for weight, values in scores.items():
-        cuts = np.unique(values[np.isfinite(values)])
-        cuts = (cuts[1:] + cuts[:-1]) / 2
-        errors = [
-            ((values[members(table, group)][:, None] >= cuts) == (what == "kept")).mean(0) / (1 - target)
-            for group, (what, target) in GROUPS.items()
-            if target
-        ]
-        worst = np.max(errors, 0) + 1e-3 * np.mean(errors, 0)
-        best.append((worst.min(), weight, float(np.median(cuts[worst == worst.min()]))))
-    return min(best)[1:]
+def choose(table: pd.DataFrame, scores: np.ndarray) -> float:
+    """The threshold whose worst target is met by the most, in units of the error that it allows."""
+    cuts = np.unique(scores[np.isfinite(scores)])
+    cuts = (cuts[1:] + cuts[:-1]) / 2
+    errors = [
+        ((scores[members(table, group)][:, None] >= cuts) == (what == "kept")).mean(0) / (1 - target)
+        for group, (what, target) in GROUPS.items()
+        if target
+    ]
+    worst = np.max(errors, 0) + 1e-3 * np.mean(errors, 0)
+    return float(np.median(cuts[worst == worst.min()]))
 
 
-def cross_validated(table: pd.DataFrame, scores: dict[float, np.ndarray]) -> np.ndarray:
-    """Each image's score less the threshold, both chosen without it."""
+def cross_validated(table: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
+    """Each image's score less a threshold that was chosen without it."""
     margins = np.empty(len(table))
     for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(table, table["group"]):
-        weight, cut = choose(table.iloc[train], {weight: values[train] for weight, values in scores.items()})
-        margins[test] = scores[weight][test] - cut
+        margins[test] = scores[test] - choose(table.iloc[train], scores[train])
     return margins
+
+
+def sight_of(each: Candidate, work: Path) -> sight.Sight:
+    if not (file := work / f"{digest(each.image())}.npz").exists():
+        with replacing(file) as draft:
+            np.savez(draft, **vars(sight.look(each.image(), *Settings().eyes)))
+    return sight.Sight(**np.load(file))
+
+
+def dropped_by_part(judge: Screener, some: list[int], seen: sight.Sight, label: str = "") -> bool:
+    texts = {"whole_texts": judge.whole_texts[:, some], "region_texts": judge.region_texts[some]}
+    part = replace(judge, names=[judge.names[at] for at in some], **texts)  # type: ignore[arg-type]
+    return part.weigh(seen, label).score >= screener.THRESHOLD
 
 
 def short_lists(table: pd.DataFrame, work: Path) -> None:
@@ -121,19 +135,32 @@ def short_lists(table: pd.DataFrame, work: Path) -> None:
     imagenet = table[members(table, next(iter(GROUPS)))]["candidate"].tolist()
     judge, rng = Screener.of(Settings(), {each.label for each in clean}), np.random.default_rng(0)
     places = {f"n{each.synsets[0]:08}": at for at, each in enumerate(imagenet_classes())}
-    sights = {each: sight.Sight(**np.load(work / f"{digest(each.image())}.npz")) for each in clean + imagenet}
+    sights = {each: sight_of(each, work) for each in clean + imagenet}
 
     def dropped(each: Candidate, count: int) -> bool:
         own = [places[each.label]] if each.label in places else []
         some = list(dict.fromkeys(own + rng.permutation(len(places)).tolist()))[:count]
-        texts = {"whole_texts": judge.whole_texts[:, some], "region_texts": judge.region_texts[some]}
-        part = replace(judge, names=[judge.names[at] for at in some], **texts)  # type: ignore[arg-type]
-        return part.weigh(sights[each], "" if own else each.label).score >= screener.THRESHOLD
+        return dropped_by_part(judge, some, sights[each], "" if own else each.label)
 
     print("\n| ID classes | ImageNet images dropped | Clean textures and look-alikes kept |\n|---|---|---|")
     for count in (3, 10, 100):
         caught, lost = (np.array([dropped(each, count) for each in some]) for some in (imagenet, clean))
         print(f"| {count} | {share(caught)} | {share(~lost)} |")
+
+
+def coco_lists(file: Path, work: Path) -> None:
+    """Screen against random lists of COCO's own categories, for which its annotations also show what is absent."""
+    objects = pd.read_parquet(file)["objects"]
+    names = sorted({each["name"] for found in objects for each in found} - {"person"})
+    judge, rng = Screener.of(Settings(tuple(IdClass(name, "", ()) for name in names)), ()), np.random.default_rng(0)
+    sights = [sight_of(each, work) for each in Corpus(file).read(set(objects.index))]
+    print("\n| ID classes | With an ID object: dropped | With only small ones | With none: kept |\n|---|---|---|---|")
+    for count in (3, 10):
+        lists = [rng.permutation(len(names))[:count].tolist() for _ in range(COCO_LISTS)]
+        dropped = np.array([dropped_by_part(judge, some, seen) for some in lists for seen in sights])
+        areas = np.array([largest(found, [names[at] for at in some]) for some in lists for found in objects])
+        parts = (dropped[areas > 0], dropped[(areas > 0) & (areas < SMALL)], ~dropped[areas == 0])
+        print(f"| {count} | {' | '.join(f'{part.mean():.0%} of {len(part):,}' for part in parts)} |")
 
 
 def msp(table: pd.DataFrame, work: Path) -> np.ndarray:
@@ -153,17 +180,21 @@ def share(hits: np.ndarray) -> str:
     return "{}/{} ({:.0%}–{:.0%})".format(hits.sum(), len(hits), *share_interval(int(hits.sum()), len(hits)))
 
 
+def area(clean: np.ndarray, dirty: np.ndarray) -> str:
+    return "{:.2f} ({:.2f}–{:.2f})".format(*auroc_interval(clean, dirty))
+
+
 def main(data: Path, work: Path, store: bool) -> None:
     work.mkdir(exist_ok=True)
     table = evidence(data, work)
-    ours = {w: np.where(table["by_class"], np.inf, w * table["whole"] + table["regions"]) for w in WEIGHTS}
+    ours = np.where(table["by_class"], np.inf, screener.VIEW_WEIGHT * table["view"] + table["regions"])
     methods = {
         "oodleak, cross-validated": cross_validated(table, ours),
         "oodleak, default": np.where(table["by_class"], 1, table["score"]) - screener.THRESHOLD,
-        "Whole-image SigLIP": cross_validated(table, {1.0: table["plain"].to_numpy()}),
+        "Whole-image SigLIP": cross_validated(table, table["plain"].to_numpy()),
         "WordNet alone": table["by_wordnet"].to_numpy() - 0.5,
     }
-    print("Chosen on all the data: weight {}, offset {:.2f}.\n".format(*choose(table, ours)))
+    print(f"The offset chosen on all the data is {choose(table, ours):.2f}.\n")
     print(f"| Images | Target | {' | '.join(methods)} |\n|{'---|' * (2 + len(methods))}")
     for group, (what, target) in GROUPS.items():
         cells = [share((margins[members(table, group)] < 0) == (what == "kept")) for margins in methods.values()]
@@ -171,8 +202,12 @@ def main(data: Path, work: Path, store: bool) -> None:
     curves = {}
     for name, goal in (("Textures", ""), ("Food", "0.75")):
         clean, dirty = (members(table, f"{name}, {kind}") for kind in ("clean", "contaminated"))
-        cells = ["{:.2f} ({:.2f}–{:.2f})".format(*auroc_interval(m[clean], m[dirty])) for m in methods.values()]
+        cells = [area(margins[clean], margins[dirty]) for margins in methods.values()]
         print(f"| {name}: AUROC | {goal} | {' | '.join(cells)} |")
+        if name == "Food":  # the score's form was chosen on the even rows alone
+            odd = table.index % 2 == 1
+            cells = [area(margins[clean & odd], margins[dirty & odd]) for margins in methods.values()]
+            print(f"| Food, the half held out of development: AUROC | {goal} | {' | '.join(cells)} |")
         scores = (methods["oodleak, default"] + screener.THRESHOLD)[clean | dirty]
         curves[f"NINCO's {name.lower()}"] = trade(scores, scores, clean[clean | dirty])
 
@@ -184,6 +219,7 @@ def main(data: Path, work: Path, store: bool) -> None:
     print(f"| MSP AUROC on kept clean images, less {before:.3f} on all | +0.03 | {' | '.join(cells)} |")
 
     short_lists(table, work)
+    coco_lists(data / "coco.parquet", work)
     free = (data / "imagenet_ood_classes.txt").read_text().split()
     print("\n| Class names | Overlap by WordNet | With text similarity |\n|---|---|---|")
     classes = imagenet_classes()

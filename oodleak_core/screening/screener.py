@@ -14,15 +14,16 @@ from oodleak_core.screening.manifest import BOX
 from oodleak_core.sets import sources, wordnet
 
 THRESHOLD = 0.5
-# The score is the sigmoid of WHOLE_WEIGHT × whole + regions − OFFSET. benchmarks.screening chooses both.
-WHOLE_WEIGHT, OFFSET = 50, 2.7
+# The score is the sigmoid of VIEW_WEIGHT × view + regions − OFFSET. benchmarks.screening chooses the offset.
+VIEW_WEIGHT, OFFSET = 50, -4.3
 # The best of fewer classes matches less well by chance, so the offset falls by this for each e-fold below 1,000.
-SHORT_LIST_SLOPE = 0.5
-DOUBT = 2  # a region counts in full only where an ID class beats the candidate's own name by this many logits
+SHORT_LIST_SLOPE = 0.25
+DOUBT = 3  # a region counts in full only where an ID class beats the candidate's own name by this many logits
+ALONE = 7  # at this discount, one region at even odds drops an image of usual similarity
 SAME_NAME = 0.8  # centred cosine of two names: rooster and cock have 0.81, emu and ostrich 0.69
 FEWEST_TO_CENTRE = 50  # ID classes; the mean of fewer would lie among them
 SAME_NAME_UNCENTRED = 0.965
-EVEN_WHOLE, EVEN_REGION = 0.065, -1  # evidence of about equal weight, to say which gives the reason
+EVEN_VIEW, EVEN_REGION = 0.065, -1  # evidence of about equal weight, to say which gives the reason
 PROMPT = "a photo of a {}"
 
 
@@ -49,17 +50,17 @@ class Settings:
 
 @dataclass(frozen=True)
 class Evidence:
-    plain: float  # SigLIP's best similarity to an ID class
-    whole: float  # the same, less the lead that the candidate's own name has over it
-    regions: float  # the log of the summed odds that a region is an ID object and not the candidate
+    plain: float  # SigLIP's best similarity of the whole image to an ID class
+    view: float  # its best of the image or a tile, less the lead that the candidate's own name has there
+    regions: float  # the log odds, pooled, that a region is an ID object and not the candidate
     id_class: str
-    box: tuple[float, ...] | None  # where a region, and not the whole image, gives the reason
+    box: tuple[float, ...]  # empty where the whole image gives the reason
     n_classes: int
 
     @property
     def score(self) -> float:
         offset = OFFSET + SHORT_LIST_SLOPE * np.log(min(self.n_classes / 1000, 1))
-        return float(special.expit(WHOLE_WEIGHT * self.whole + self.regions - offset))
+        return float(special.expit(VIEW_WEIGHT * self.view + self.regions - offset))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,21 +95,23 @@ class Screener:
         return cls(settings, names, np.stack([by_name, siglip.read(defined)]), owl.read(prompts), own, overlaps)
 
     def weigh(self, seen: sight.Sight, label: str = "") -> Evidence:
-        similarities = (self.whole_texts @ seen.whole).max(0)
+        similarities = (seen.views @ self.whole_texts.mT).max(0)
         logits = (seen.regions @ self.region_texts.T + seen.shift) * seen.scale
-        plain, best = float(similarities.max()), logits.max(1)
-        whole = plain
+        views, best = similarities.max(1), logits.max(1)
         if label in self.own_texts:  # so that an okapi is not dropped for looking like a zebra
-            own_whole, own_region = self.own_texts[label]
-            whole -= max(float(own_whole @ seen.whole) - plain, 0)
+            own_view, own_region = self.own_texts[label]
+            views = views - (seen.views @ own_view - views).clip(0)
             own = (seen.regions @ own_region + seen.shift[:, 0]) * seen.scale[:, 0]
+            own = (own + np.log(seen.overlaps().clip(1e-9))).max(1)  # one object fills several boxes
             best = best + special.log_expit(best - own - DOUBT)
-        regions, top = float(special.logsumexp(best)), best.argmax()
-        if best[top] - EVEN_REGION > WHOLE_WEIGHT * (whole - EVEN_WHOLE):
-            name, box = self.names[logits[top].argmax()], tuple(seen.boxes[top].tolist())
+        # The odds are averaged by their roots, so that many doubtful objects add up. One likely object counts alone.
+        regions = float(max(2 * special.logsumexp(best / 2, b=1 / len(best)), best.max() - ALONE))
+        top, view = best.argmax(), 0 if views[0] >= EVEN_VIEW else views.argmax()
+        if best[top] - EVEN_REGION > VIEW_WEIGHT * (views[view] - EVEN_VIEW):
+            at, box = logits[top].argmax(), tuple(seen.boxes[top].tolist())
         else:
-            name, box = self.names[similarities.argmax()], None
-        return Evidence(plain, whole, regions, name, box, len(self.names))
+            at, box = similarities[view].argmax(), tuple(seen.tiles[view - 1].tolist()) if view else ()
+        return Evidence(float(similarities[0].max()), float(views.max()), regions, self.names[at], box, len(self.names))
 
     def judge(self, candidate: Candidate) -> dict[str, Any]:
         """A row of the manifest. Doubt means drop."""
@@ -123,7 +126,7 @@ class Screener:
         if (score := round(found.score, 4)) < self.settings.threshold:
             return row | {"decision": "keep", "score": score, "reason": "no ID object was found"}
         reason = f"{'a region' if found.box else 'the whole image'} looks like {found.id_class}"
-        box = {name: round(value, 3) for name, value in zip(BOX, found.box or (), strict=False)}
+        box = {name: round(value, 3) for name, value in zip(BOX, found.box, strict=False)}
         return row | {"score": score, "id_class": found.id_class, "reason": reason, **box}
 
 

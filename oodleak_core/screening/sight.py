@@ -1,7 +1,8 @@
-"""What two open-vocabulary models see in an image: SigLIP the whole of it, and OWL-ViT each region."""
+"""What two open-vocabulary models see in an image: SigLIP the whole of it and its tiles, OWL-ViT each region."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,25 @@ from oodleak_core.sets.saving import replacing
 WHOLE_MODEL, REGION_MODEL = "google/siglip-base-patch16-224", "google/owlvit-base-patch32"
 ZOOM, SMALLEST_SIDE = 2, 384  # OWL-ViT's full 768 pixels would only blur a small image, at four times the cost
 TEXT_BATCH = 32
+TILES_A_SIDE, TILE_SIDE = 4, 2 / 7  # of the image, so that they overlap a little
 
 
 @dataclass(frozen=True, eq=False)
 class Sight:
-    whole: np.ndarray  # a unit vector
+    views: np.ndarray  # a unit vector for the whole image, then one a tile
+    tiles: np.ndarray  # their boxes
     regions: np.ndarray  # a unit vector a region
     shift: np.ndarray  # a region's logit for a text is (cosine + shift) × scale
     scale: np.ndarray
     boxes: np.ndarray  # centre x, centre y, width and height, as shares of the image
+
+    def overlaps(self) -> np.ndarray:
+        """The intersection over union of each pair of regions."""
+        import torch
+        from torchvision.ops import box_convert, box_iou
+
+        corners = box_convert(torch.tensor(self.boxes), "cxcywh", "xyxy")
+        return box_iou(corners, corners).nan_to_num().numpy()
 
 
 class Eye:
@@ -82,7 +93,6 @@ def eyes(whole_model: str = WHOLE_MODEL, region_model: str = REGION_MODEL) -> tu
 
 def look(image: Image.Image, siglip: Eye, owl: Eye) -> Sight:
     """One image at a time, so that its result does not depend on the batch that it came in."""
-    whole = _unit(siglip.parts[0].get_image_features(siglip.pixels(image)).pooler_output)[0]
     model = owl.parts[0]
     patch, largest = model.config.vision_config.patch_size, model.config.vision_config.image_size
     side = min(max(ZOOM * max(image.size), SMALLEST_SIDE), largest) // patch * patch
@@ -90,7 +100,21 @@ def look(image: Image.Image, siglip: Eye, owl: Eye) -> Sight:
     regions, head = grid.flatten(1, 2), model.class_head
     shift, scale = head.logit_shift(regions), head.elu(head.logit_scale(regions)) + 1
     boxes = model.box_predictor(regions, grid, True)
-    return Sight(whole, _unit(head.dense0(regions)[0]), _array(shift[0]), _array(scale[0]), _array(boxes[0]))
+    return Sight(*_views(image, siglip), _unit(head.dense0(regions)[0]), *map(_array, (shift[0], scale[0], boxes[0])))
+
+
+def _views(image: Image.Image, siglip: Eye) -> tuple[np.ndarray, np.ndarray]:
+    """SigLIP pools its patches by attention. Pooling only a tile's gives that tile's view, for no second pass."""
+    import torch
+
+    tower = siglip.parts[0].vision_model
+    seen = tower(siglip.pixels(image))
+    side = tower.config.image_size // tower.config.patch_size
+    patches, width = seen.last_hidden_state[0].unflatten(0, (side, side)), max(round(side * TILE_SIDE), 1)
+    corners = list(product(np.linspace(0, side - width, TILES_A_SIDE).round().astype(int), repeat=2))
+    tiles = tower.head(torch.stack([patches[y : y + width, x : x + width].flatten(0, 1) for y, x in corners]))
+    boxes = np.array([(x + width / 2, y + width / 2, width, width) for y, x in corners]) / side
+    return _unit(torch.cat([seen.pooler_output, tiles])), boxes
 
 
 def _array(values: Any) -> np.ndarray:

@@ -76,21 +76,32 @@ def test_a_class_list_as_people_save_it(tmp_path, text):
     ]
 
 
-def test_a_look_alike_is_kept_but_not_with_an_id_object_behind_it():
-    zebra, okapi, plate, _ = axes = np.eye(4)
-    texts = np.array([zebra, plate])
+ZEBRA, OKAPI, PLATE, GRASS = np.eye(4)
+LEFT, NEARLY_LEFT, RIGHT = (0.2, 0.5, 0.4, 0.8), (0.21, 0.5, 0.4, 0.8), (0.8, 0.5, 0.2, 0.2)
+STRIPED = 0.5 * ZEBRA + 0.7 * OKAPI
+
+
+def weigh(regions, label="okapi", tile=GRASS):
+    """What is made of an okapi's photo with these regions, by their boxes, on grass."""
+    texts, regions = np.array([ZEBRA, PLATE]), regions | {(0.5, at / 150, 1, 0.001): GRASS for at in range(142)}
     judge = screener.Screener(
-        screener.Settings(), ["zebra", "plate"], texts[None], texts, {"okapi": (okapi, okapi)}, {}
+        screener.Settings(), ["zebra", "plate"], texts[None], texts, {"okapi": (OKAPI, OKAPI)}, {}
     )
+    views, shift = np.array([0.09 * ZEBRA + 0.17 * OKAPI, tile]), np.full((len(regions), 1), -0.5)
+    boxes, vectors = np.array(list(regions)), np.array(list(regions.values()))
+    found = judge.weigh(Sight(views, np.array([RIGHT]), vectors, shift, np.full_like(shift, 20), boxes), label)
+    return found.score >= screener.THRESHOLD and (found.id_class, found.box)
 
-    def seen(*regions):
-        boxes, shift, scale = np.arange(4.0 * len(regions)).reshape(-1, 4), np.full((len(regions), 1), -0.5), 20
-        return Sight(0.09 * zebra + 0.15 * okapi, np.array(regions), shift, np.full_like(shift, scale), boxes)
 
-    striped = 0.5 * zebra + 0.7 * okapi
-    assert judge.weigh(seen(striped, axes[3]), "okapi").score < screener.THRESHOLD < judge.weigh(seen(striped)).score
-    found = judge.weigh(seen(striped, 0.55 * plate), "okapi")
-    assert (found.score > screener.THRESHOLD, found.id_class, found.box) == (True, "plate", (4, 5, 6, 7))
+def test_a_look_alike_is_kept_but_not_with_an_id_object_behind_it():
+    assert (weigh({LEFT: STRIPED}), weigh({LEFT: STRIPED}, label="")[0]) == (False, "zebra")
+    assert weigh({LEFT: STRIPED, RIGHT: 0.6 * PLATE}) == ("plate", RIGHT)
+    assert weigh({LEFT: STRIPED}, tile=0.2 * PLATE) == ("plate", RIGHT)
+
+
+def test_a_second_box_on_the_look_alike_is_no_id_object_but_one_beside_it_is():
+    assert not weigh({LEFT: STRIPED, NEARLY_LEFT: 0.55 * ZEBRA})
+    assert weigh({LEFT: STRIPED, RIGHT: 0.55 * ZEBRA}) == ("zebra", RIGHT)
 
 
 def test_the_manifest_covers_every_image_and_nothing_is_touched(run, images, options, tmp_path):
