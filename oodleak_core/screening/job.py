@@ -86,12 +86,13 @@ def screen_batch(batch: dict[str, Any], screener: Screener) -> dict[str, list[st
 def _on_ray(screener: Screener, candidates: Iterable[Candidate], address: str) -> Iterator[dict[str, Any]]:
     """Workers need oodleak and the models, but not the images: the driver streams those to them."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":  # Ray reads this on import, on Linux too. Without it, it swaps loopback for the network
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     try:
         import ray.data
     except ImportError:
         raise InputError("--ray needs the Ray extra: pip install '.[ray]' in oodleak's folder.") from None
-    local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
-    with ray.init(address, log_to_driver=False, logging_level="error", **local):
+    with ray.init(address, log_to_driver=False, logging_level="error", include_dashboard=False):
         ray.data.DataContext.get_current().enable_progress_bars = False
         gpus = {"num_gpus": 1} if ray.cluster_resources().get("GPU") else {}
         stream = map(vars, candidates)

@@ -1,13 +1,16 @@
 """Screening through tiny random models: the plumbing, the class level and the rules that turn evidence into a score."""
 
+import contextlib
 import hashlib
 import json
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
@@ -169,6 +172,18 @@ finally:
     subprocess.run(command, env=os.environ | quiet | {"XDG_CACHE_HOME": str(tmp_path)}, check=True, timeout=240)
     assert pd.read_csv(tmp_path / "ray.csv")["score"].nunique() > 5
     pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / name) for name in ("one.csv", "ray.csv")), atol=2e-4)
+
+
+def test_a_local_ray_cluster_listens_on_loopback_only(images, options, tmp_path):
+    command = ["oodleak", "screen", images, "--out", tmp_path / "m.csv", "--ray", "local", *options]
+    job, hosts = psutil.Popen(command, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}), set()
+    while job.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            sockets = [each for process in (job, *job.children(recursive=True)) for each in process.net_connections()]
+            hosts |= {each.laddr.ip.removeprefix("::ffff:") for each in sockets if each.status == psutil.CONN_LISTEN}
+        time.sleep(0.5)
+    assert (job.returncode, len(pd.read_csv(tmp_path / "m.csv"))) == (0, len(list(images.rglob("*.*"))))
+    assert hosts == {"127.0.0.1"}
 
 
 def manifest_of(folder, kept, dropped=30):
