@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ NOT_FEATURES = re.compile(
 LOGITS = re.compile(r"logits?_?\d*")
 SCORES = re.compile(r"(.+_)?(scores?|conf|confidence)(_\D.*)?")
 FRACTIONAL_SHARE = 0.75  # of the columns: then one of whole numbers is a code, not a feature
+EMBEDDING_WIDTH, EMBEDDING_SHARE = 8, 0.75  # this many numbers under one name are an embedding; the rest are notes
+WRAPPING = re.compile(r"\b(?:np\.\w+\(|tensor\(|array\(|\w+=[^,)]*)|\)")  # as in np.float32(1) or tensor([1], dtype=x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,18 @@ def _features(columns: dict[str, pd.Series]) -> list[str]:
             return False
         return bool(vectors) or max(sizes.values()) > 1 or (column.nunique() > 1 and (fractional or name in serial))
 
-    return [name for name in names if name not in whole or not is_code(name)]
+    return _embedding({name: columns[name] for name in names if name not in whole or not is_code(name)})
+
+
+def _embedding(columns: dict[str, pd.Series]) -> list[str]:
+    """Leave out a loss, a timestamp or map coordinates beside an embedding: one of them can outweigh it all."""
+    stems = {name: re.sub(r"[\W\d_]+", "", name) for name in columns}
+    widths: Counter[str] = Counter()
+    for name, column in columns.items():
+        widths[stems[name]] += np.size(_numbers(_first(column))) if _is_vector(column) else 1
+    wide = {stem: width for stem, width in widths.items() if width >= EMBEDDING_WIDTH}
+    is_embedding = sum(wide.values()) >= EMBEDDING_SHARE * widths.total()
+    return [name for name in columns if stems[name] in wide or not is_embedding]
 
 
 def _first(column: pd.Series) -> object:
@@ -100,8 +114,15 @@ def _is_nan(cell: object) -> bool:
 def _is_vector(column: pd.Series) -> bool:
     cell = _first(column) if column.dtype.kind == "O" else None
     if isinstance(cell, str):
-        return re.match(r"\s*([\[(]\s*[-+.\d]|([-+]?\d*\.?\d+(e[-+]?\d+)?[\s,]+){3})", cell, re.IGNORECASE) is not None
+        start = r"\s*([\[(][\[\s]*[-+.\d]|([-+]?\d*\.?\d+(e[-+]?\d+)?[\s,]+){3})"
+        return re.match(start, WRAPPING.sub("", cell), re.IGNORECASE) is not None
     return isinstance(cell, list | tuple | np.ndarray)
+
+
+def _numbers(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    return (WRAPPING.sub("", cell) if "(" in cell else cell).strip("[]() ,\n").replace(",", " ").split()
 
 
 def _is_whole(column: pd.Series) -> bool:
@@ -174,7 +195,7 @@ def _vectors(origin: str, column: pd.Series) -> np.ndarray:
     for number, cell in column.items():
         place = f"Row {number} of {origin} has"
         try:
-            values = cell.strip("[]() \n").replace(",", " ").split() if isinstance(cell, str) else cell
+            values = _numbers(cell)
             rows.append(np.asarray(values, getattr(values, "dtype", float)).ravel() + np.float32(0))
         except (ValueError, TypeError):
             cause = "'...', so it was shortened when saved" if "..." in str(cell) else "something other than numbers"

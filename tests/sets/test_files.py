@@ -53,7 +53,27 @@ TEXTS = {
     "trailing commas": CSV.replace("\n", ",\n"),
     "lists": TABLE[["split", "label"]].assign(embedding=VALUES.tolist()).to_csv(),
     "numpy's lists": TABLE[["split", "label"]].assign(embedding=list(VALUES)).to_csv(),
+    "lists of numpy's numbers": TABLE[["split", "label"]].assign(embedding=list(map(list, VALUES))).to_csv(),
+    "tensors": TABLE[["split", "label"]].assign(embedding=list(map(repr, torch.tensor(VALUES)))).to_csv(),
 }
+
+
+@pytest.mark.parametrize("as_lists", [False, True])
+def test_notes_beside_an_embedding_are_not_features(tmp_path, as_lists):
+    wide, notes = np.tile(VALUES, 4), {"msp": VALUES[:, 0], "umap_1": VALUES[:, 1], "timestamp": 1e9 + SHUFFLED / 7}
+    table = pd.DataFrame({"embedding": wide.tolist()}) if as_lists else pd.DataFrame(wide).add_prefix("f")
+    table.assign(split=TABLE["split"], **notes).to_csv(tmp_path / "a.csv")
+    assert read_split(tmp_path / "a.csv").fit == pytest.approx(wide[:6])
+
+
+def test_named_features_stay_beside_a_few_numbered_ones(tmp_path):
+    TABLE.join(pd.DataFrame(np.tile(VALUES, 2)).add_prefix("month_")).to_csv(tmp_path / "a.csv")
+    assert read_split(tmp_path / "a.csv").fit == pytest.approx(np.tile(FIT, 3))
+
+
+def test_one_hot_labels_are_class_numbers(tmp_path):
+    np.savez(tmp_path / "a.npz", train=FIT, test=ID, ood=OOD, y_train=np.eye(3)[[2, 0] * 3])
+    assert_clean(tmp_path / "a.npz", labels=("2", "0"))
 
 
 @pytest.mark.parametrize("name", TEXTS)
