@@ -115,7 +115,7 @@ def audit(
     id_val: Any = None,
     ood_val: Any = None,
     scores: Mapping[str, Any] | None = None,
-    trained_on: Iterable[Any] | None = None,
+    trained_on: Iterable[Any] | Path | None = None,
     seed: int = 0,
     rule: Rule = Rule(),
     progress: bool = True,
@@ -125,8 +125,8 @@ def audit(
     Each set is a 2-D array, tensor or frame with one row an example. Labels and ids are names or
     numbers, one a row. For several OOD sets, give `ood_test` and what goes with it as dicts.
     `scores` adds your own detectors, as {name: (ID test scores, OOD test scores)}; higher means more OOD.
-    `trained_on` names the classes that the model was trained on. `rule` holds the fingerprint's
-    thresholds, which do not affect the verdict. A long audit shows its `progress` on standard error.
+    `trained_on` lists the classes that the model was trained on, or is a file of them. `rule` holds the
+    fingerprint's thresholds, which do not affect the verdict. A long audit shows its `progress` on standard error.
     Bad input raises InputError.
     """
     sets = {"fit": fit, "id_test": id_test, "ood_test": ood_test, "id_val": id_val, "ood_val": ood_val}
@@ -139,7 +139,7 @@ def audit(
 def audit_files(
     *paths: str | Path,
     roles: Mapping[str, str] | None = None,
-    trained_on: Iterable[Any] | None = None,
+    trained_on: Iterable[Any] | Path | None = None,
     seed: int = 0,
     rule: Rule = Rule(),
     progress: bool = True,

@@ -156,6 +156,15 @@ def test_files_take_training_classes_in_every_form_that_arrays_do(tmp_path, trai
     assert audit_files(tmp_path / "a.npz", trained_on=trained_on).judgement.found == ["training_exposure"]
 
 
+def test_training_classes_may_be_a_file_or_one_long_line(tmp_path):
+    sets = World().split()[0] | {"ood_test_labels": ["ant"] * 80}
+    np.savez(tmp_path / "a.npz", **sets)
+    (file := tmp_path / "classes.txt").write_text("0 bee\n1 Ant\n")
+    for given in (file, str(file), "bee, " * 100 + "ant"):
+        for result in (audit(**sets, trained_on=given), audit_files(tmp_path / "a.npz", trained_on=given)):
+            assert result.judgement.found == ["training_exposure"]
+
+
 def test_charts_are_altair_objects_that_stand_alone():
     result = audit(**World().split(100, test=1200)[0])
     for chart in (result.roc_chart(), result.scores_chart()):

@@ -10,9 +10,10 @@ from typing import Any
 from oodleak_core.explorer import Explorer
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.catalogue import demos, open_bundle
+from oodleak_core.sets.classlists import classes_in
 from oodleak_core.sets.conditions import Setting
 from oodleak_core.sets.errors import InputError, NoFeatures, listing
-from oodleak_core.sets.files import class_names, read_class_list, read_files
+from oodleak_core.sets.files import read_files
 from oodleak_core.sets.matching import OPTIONS
 from oodleak_core.sets.split import Split
 from oodleak_core.views.text import understood_lines
@@ -45,8 +46,7 @@ class Opened:
 def roles_in(options: dict[str, Any]) -> dict[str, str]:
     roles: dict[str, str] = {}
     for role, option in OPTIONS.items():
-        names = options[option.strip("-").replace("-", "_")] or ()
-        roles |= dict.fromkeys([names] if isinstance(names, str) else names, role)
+        roles |= dict.fromkeys(options[option.strip("-").replace("-", "_")] or (), role)
     return roles
 
 
@@ -60,7 +60,7 @@ def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
     """`options` holds a command's parameters by name."""
     paths, roles = paths_in(options), roles_in(options)
     chosen = {key: options[name] for name, key in SETTING_OPTIONS.items() if options[name] not in (None, (), [])}
-    trained_on = [name for word in options["trained_on"] or () for name in _classes(word)]
+    trained_on = [name for word in options["trained_on"] or () for name in classes_in(word)]
     if not paths:
         raise InputError(f"Give a PATH: files of features, a bundle folder, or a demo ({listing(demos())}).")
     first = Path(paths[0]).expanduser()
@@ -87,8 +87,3 @@ def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
     folder = tempfile.mkdtemp(prefix="oodleak-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Opened(contents.save_data_set(as_data_set, Path(folder), trained_on), chosen, [])
-
-
-def _classes(word: str) -> list[str]:
-    is_file = Path(word).suffix.lower() in (".txt", ".csv", ".tsv", ".json") or Path(word).is_file()
-    return class_names(read_class_list(Path(word)) if is_file else [word])

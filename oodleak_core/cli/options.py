@@ -33,10 +33,10 @@ FeaturesOption = Annotated[
     Features | None,
     Option(help="What the detectors score.", show_default="head, or fine-tuned if it was", rich_help_panel=BUNDLE),
 ]
-Fit = Annotated[str | None, Option(help="The fit set.", rich_help_panel=SETS)]
-IdTest = Annotated[str | None, Option(help="The ID test set.", rich_help_panel=SETS)]
+Fit = Annotated[list[str] | None, Option(help="The fit set. Repeat it to join parts.", rich_help_panel=SETS)]
+IdTest = Annotated[list[str] | None, Option(help="The ID test set.", rich_help_panel=SETS)]
 Ood = Annotated[list[str] | None, Option(help="An OOD test set. Repeatable.", rich_help_panel=SETS)]
-IdVal = Annotated[str | None, Option(help="The ID validation set.", rich_help_panel=SETS)]
+IdVal = Annotated[list[str] | None, Option(help="The ID validation set.", rich_help_panel=SETS)]
 OodVal = Annotated[list[str] | None, Option(help="An OOD validation set. Repeatable.", rich_help_panel=SETS)]
 Ignore = Annotated[list[str] | None, Option(help="A set to leave out. Repeatable.", rich_help_panel=SETS)]
 TrainedOn = Annotated[

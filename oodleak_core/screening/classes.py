@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from oodleak_core.sets import wordnet
+from oodleak_core.sets.classlists import read_class_list
 from oodleak_core.sets.errors import InputError
-from oodleak_core.sets.files import read_class_list
 from oodleak_core.sets.split import class_key
 
 MOST_CLASSES = 25_000  # ImageNet-21K has fewer

@@ -52,9 +52,9 @@ def as_array(values: Any) -> np.ndarray:
     return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
 
 
-def check_features(sets: dict[str, Any], rescale: bool = True) -> dict[str, np.ndarray]:
+def check_features(sets: dict[str, Any], rescale: bool = True, fewest: int = MIN_ROWS) -> dict[str, np.ndarray]:
     """Return the named sets as finite float32 matrices of one width, or say what is wrong."""
-    arrays = {name: _matrix(name, values) for name, values in sets.items()}
+    arrays = {name: _matrix(name, values, fewest) for name, values in sets.items()}
     widths = {name: array.shape[1] for name, array in arrays.items()}
     if len(set(widths.values())) > 1:
         counts = ", ".join(f"{name} has {width}" for name, width in widths.items())
@@ -86,7 +86,7 @@ def row_hashes(rows: np.ndarray) -> np.ndarray:
     return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), np.uint64, len(rows))
 
 
-def _matrix(name: str, values: Any) -> np.ndarray:
+def _matrix(name: str, values: Any, fewest: int) -> np.ndarray:
     try:
         array = as_array(values)
         if array.dtype == object:
@@ -99,7 +99,7 @@ def _matrix(name: str, values: Any) -> np.ndarray:
         array = array.reshape(array.shape[:2])
     if array.ndim != 2 or array.shape[1] == 0:
         raise InputError(f"{name} must be 2-D, one row an example, but its shape is {array.shape}.")
-    if len(array) < MIN_ROWS:
+    if len(array) < fewest:
         raise InputError(f"{name} has {len(array)} rows, and an audit needs at least {MIN_ROWS}.")
     if len(array) > MAX_ROWS or array.shape[1] > MAX_FEATURES:
         raise InputError(

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ import pandas as pd
 from oodleak_core.sets import matching
 from oodleak_core.sets.arrays import as_array
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
+from oodleak_core.sets.classlists import classes_in
 from oodleak_core.sets.datasets import bundle_of
 from oodleak_core.sets.errors import InputError, NoFeatures, listing
 from oodleak_core.sets.joining import join
@@ -88,27 +88,10 @@ class Contents:
 
 
 def read_split(
-    *paths: str | Path, roles: Mapping[str, str] | None = None, trained_on: Iterable[Any] | None = None
+    *paths: str | Path, roles: Mapping[str, str] | None = None, trained_on: Iterable[Any] | Path | None = None
 ) -> Split:
     """Read a split from files or folders. `roles` says what a set is, as in {"svhn": "ood_test"}."""
-    return read_files(paths).split(roles, trained_on)
-
-
-def read_class_list(path: Path) -> list[str]:
-    """One class a line."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it again as that.") from None
-    if not (names := [line.strip() for line in lines if line.strip()]):
-        raise InputError(f"{path.name} names no class. Give one a line.")
-    return names
-
-
-def class_names(lines: list[str]) -> list[str]:
-    """Each line, and each cell of a line such as `0,cat` or `["cat", "dog"]`. A name too many matches nothing."""
-    cells = (cell.strip(" \"'[]{}") for line in lines for cell in (line, *re.split(r"[,;:\t]", line)))
-    return list(filter(None, dict.fromkeys(cells)))
+    return read_files(paths).split(roles, classes_in(trained_on))
 
 
 def read_files(paths: Iterable[str | Path]) -> Contents:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oodleak_core.sets.arrays import as_array, check_features
+from oodleak_core.sets.classlists import classes_in
 from oodleak_core.sets.columns import sort_columns
 from oodleak_core.sets.errors import InputError, listing
 from oodleak_core.sets.joining import in_one_order
@@ -22,6 +23,7 @@ def given_split(parts: Mapping[str, Any], scores: Mapping[str, Any] | None = Non
 
     `scores` holds, by detector, the ID test scores and the OOD test scores.
     """
+    parts = {**parts, "trained_on": classes_in(parts.get("trained_on"))}
     parts = {name: values for name, values in parts.items() if values is not None}
     for name, pair in (scores or {}).items():
         if not isinstance(pair, tuple | list) or len(pair) != 2:

@@ -47,7 +47,8 @@ def join(sets: list[Found], loose: list[Piece], roles: Roles) -> Joined:
         arrays = [aligned.get(found.features.origin, found.features.values) for found in members]
         joined.origins[role] = listing(origins)
         if len(members) > 1:  # checked one by one, so that a message names the file and its own row
-            arrays = [np.concatenate(list(check_features(dict(zip(origins, arrays, strict=True)), False).values()))]
+            checked = check_features(dict(zip(origins, arrays, strict=True)), rescale=False, fewest=1)
+            arrays = [np.concatenate(list(checked.values()))]
         joined.parts[role] = arrays[0]
         for name in dict.fromkeys(name for each in fields for name in each):
             if (values := _stacked(name, members, [each.get(name) for each in fields])) is not None:
@@ -198,7 +199,7 @@ def _stacked(name: str, members: list[Found], pieces: list[Piece | None]) -> np.
 
 def _set_names(members: list[Found], fields: list[dict[str, Piece]]) -> np.ndarray:
     names = [naming.ood_name(found.words) for found in members]
-    if len(set(names)) < len(names):
+    if len(set(names)) < len({naming.whole_of(found.words) for found in members}):
         names = [found.name for found in members]
     return np.concatenate(
         [

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from oodleak_core.sets.errors import InputError, listing
-from oodleak_core.sets.naming import Words, role_of, set_words, words_of
+from oodleak_core.sets.naming import Words, role_of, set_words, whole_of, words_of
 from oodleak_core.sets.pieces import SHARED, Piece
 from oodleak_core.sets.split import REQUIRED, SET_NAMES
 
@@ -137,7 +137,9 @@ def assign_roles(sets: list[Found], chosen: Mapping[str, str]) -> Roles:
             roles[open_sets[0].name] = "id_test"  # OpenOOD names it after the data set
         elif not open_sets:  # as for ImageNet, whose validation set is its test set
             roles |= {name: "id_test" for name, role in roles.items() if role == "id_val" and name not in given}
-    counts = Counter(roles.values())
+    # Several sets join as one only if they are its shards, or the user says so.
+    wholes = {(roles[found.name], None if found.name in given else whole_of(found.words)) for found in sets}
+    counts = Counter(role for role, _ in wholes)
     return {name: None if role in ONE_OF_A_KIND and counts[role] > 1 else role for name, role in roles.items()}
 
 

@@ -33,6 +33,7 @@ FIELDS = {
 FIELD_WORDS = frozenset().union(*FIELDS.values())
 _KNOWN = ROLE_WORDS | FIELD_WORDS | FILLERS
 _GLUED = re.compile("(ood)(.+)|({0})({0}|\\d+)".format("|".join(sorted(_KNOWN))))
+_SHARD = re.compile(r"\b((shard|part|chunk|batch|rank) ?\d+( of \d+)?|\d+ of \d+)\b")  # not train_0: it may be a seed
 
 
 def words_of(name: object) -> Words:
@@ -62,6 +63,11 @@ def role_of(words: Iterable[str]) -> str | None:
     return "id_val" if has(VALIDATION) else "id_test" if has(TEST | ID) else None
 
 
+def whole_of(words: Words) -> Words:
+    """The name of the set that this is a shard of, or else its own."""
+    return tuple(_SHARD.sub("", " ".join(words)).split())
+
+
 def ood_name(words: Words) -> str:
     """What to call an OOD set: `ood_test_svhn` is svhn."""
-    return " ".join(word for word in words if word != "ood" and word not in TEST) or "ood"
+    return " ".join(word for word in whole_of(words) if word != "ood" and word not in TEST) or "ood"

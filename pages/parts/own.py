@@ -12,7 +12,8 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from oodleak_core.sets import samples
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, read_manifest, write_manifest
-from oodleak_core.sets.files import Contents, class_names, read_files
+from oodleak_core.sets.classlists import class_names
+from oodleak_core.sets.files import Contents, read_files
 from oodleak_core.sets.matching import IGNORED
 from oodleak_core.sets.places import visible_files
 from oodleak_core.sets.split import REQUIRED, SET_NAMES, Split

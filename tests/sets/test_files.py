@@ -71,6 +71,17 @@ def test_named_features_stay_beside_a_few_numbered_ones(tmp_path):
     assert read_split(tmp_path / "a.csv").fit == pytest.approx(np.tile(FIT, 3))
 
 
+def test_shards_join_and_other_numbered_sets_only_when_the_user_says_so(tmp_path):
+    for name, rows in TABLE.groupby("split"):
+        for at, part in enumerate((rows[:4], rows[4:])):
+            part.drop(columns="split").to_parquet(tmp_path / f"{name}-0000{at}-of-00002.parquet")
+    assert assert_clean(tmp_path).ood_sets == {}
+    np.savez(file := tmp_path / "a.npz", train_0=FIT[:4], train_1=FIT[4:], test=ID, ood=OOD)
+    with pytest.raises(InputError, match="do not say what part train_0"):
+        read_split(file)
+    assert_clean(file, labels=(), roles={"train_0": "fit", "train_1": "fit"})
+
+
 def test_one_hot_labels_are_class_numbers(tmp_path):
     np.savez(tmp_path / "a.npz", train=FIT, test=ID, ood=OOD, y_train=np.eye(3)[[2, 0] * 3])
     assert_clean(tmp_path / "a.npz", labels=("2", "0"))
