@@ -93,14 +93,14 @@ def gen(given: Inputs) -> Any:
     return ood.GEN.score(_logits(given), gamma=0.1, M=100)
 
 
-@method("Temperature scaling", "logits", "labels")
+@method("Temperature scaling", "logits", "labels", "calibration")
 def temperature_scaling(given: Inputs) -> Any:
     name = given.calibration
     detector = ood.TemperatureScaling(None).fit_logits(_logits(given, name), _tensor(given.labels[name]))
     return detector.predict_logits(_logits(given))
 
 
-@method("KL matching", "logits")
+@method("KL matching", "logits", "calibration")
 def kl_matching(given: Inputs) -> Any:
     logits = _logits(given, "id_val" if "id_val" in given.logits else "fit")
     return ood.KLMatching(None).fit_logits(logits, logits.argmax(1)).predict_logits(_logits(given))
@@ -169,7 +169,7 @@ def gradnorm(given: Inputs) -> Any:
     return _batched(detector.predict, given, head.weight.numel())
 
 
-@method("OpenMax", "logits", "labels")
+@method("OpenMax", "logits", "labels", "fit_logits")
 def openmax(given: Inputs) -> Any:
     """One call for all test rows: it measures distances only to the classes that its batch predicts."""
     right = given.logits["fit"].argmax(1) == given.labels["fit"]

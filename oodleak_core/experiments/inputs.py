@@ -14,6 +14,8 @@ from oodleak_core.sets.split import Split, class_key
 NEEDS = {
     "labels": "fit labels of two or more classes",
     "logits": "logits, the last layer, or fit labels to train a linear head on",
+    "fit_logits": "the fit set's logits",
+    "calibration": "the logits of the fit set or of a labelled ID validation set",
     "layer": "the last linear layer, as head_weight and head_bias",
 }
 
@@ -30,6 +32,7 @@ class Inputs:
 
     def lacks(self, needs: tuple[str, ...]) -> str | None:
         has = {"labels": "fit" in self.labels, "logits": bool(self.logits), "layer": self.layer is not None}
+        has |= {"fit_logits": "fit" in self.logits, "calibration": self.calibration in self.logits}
         return next((f"It needs {NEEDS[need]}." for need in needs if not has[need]), None)
 
     @property
@@ -51,9 +54,8 @@ def gather(split: Split) -> Inputs:
     features = {name: split.sets[name] for name in names}
     if layer is not None:  # the audit may have rescaled them, and the layer takes them as they came
         features = check_features({name: split.parts[name] for name in names}, rescale=False)
-    given = {f"{name}_logits": split.parts.get(f"{name}_logits") for name in names}
-    has_logits = all(values is not None for values in list(given.values())[:3])
-    classes = pd.Index(list(dict.fromkeys(map(class_key, split.classes("fit")))))
+    logits = _given_logits(split, names)
+    classes = pd.Index(list(dict.fromkeys(map(class_key, split.classes("fit") or split.classes("id_test")))))
     keys = {
         name: pd.Categorical(split.labels[name]).map(class_key, na_action=None)
         for name in names
@@ -63,29 +65,31 @@ def gather(split: Split) -> Inputs:
         {name: classes.get_indexer(np.asarray(values)) for name, values in keys.items()} if len(classes) > 1 else {}
     )
 
-    if layer is None and not has_logits and labels:
+    if layer is None and not logits and "fit" in labels:
         known = labels["fit"] >= 0
         layer = train_linear(features["fit"] if known.all() else features["fit"][known], labels["fit"][known])
         notes.append("There were no logits, so a linear head was fitted to the fit set's labels.")
-    logits = {}
-    if has_logits:
-        checked = check_features({key: values for key, values in given.items() if values is not None}, rescale=False)
-        logits = {key.removesuffix("_logits"): values for key, values in checked.items()}
-        if wrong := [name for name in logits if len(logits[name]) != len(features[name])]:
-            raise InputError(
-                f"{wrong[0]}_logits has {len(logits[wrong[0]])} rows for {len(features[wrong[0]])} examples."
-            )
-        if logits["fit"].shape[1] == 1:
-            logits = {name: np.hstack([-values, values]) / 2 for name, values in logits.items()}
-    elif layer is not None:
-        logits = {name: rows @ layer[:, :-1].T + layer[:, -1] for name, rows in features.items()}
-    if logits and labels:
-        columns = _columns(labels["fit"], logits["fit"], list(classes))
+    if layer is not None:
+        logits |= {name: rows @ layer[:, :-1].T + layer[:, -1] for name, rows in features.items() if name not in logits}
+    if both := [name for name in ("fit", "id_val", "id_test") if name in logits and name in labels]:
+        columns = _columns(labels[both[0]], logits[both[0]], list(classes))
         labels = {name: np.r_[columns, -1][codes] for name, codes in labels.items()}
     for by_set in (features, logits):
         if by_set:
             by_set["test"] = np.concatenate([by_set.pop("id_test"), by_set.pop("ood_test")])
     return Inputs(features, labels, logits, layer, notes)
+
+
+def _given_logits(split: Split, names: list[str]) -> dict[str, np.ndarray]:
+    """By set. They are of use only if both test sets have them."""
+    given = {key: split.parts[key] for name in names if (key := f"{name}_logits") in split.parts}
+    if not {"id_test_logits", "ood_test_logits"} <= set(given):
+        return {}
+    logits = {key.removesuffix("_logits"): values for key, values in check_features(given, rescale=False).items()}
+    for name, values in logits.items():
+        if len(values) != len(split.sets[name]):
+            raise InputError(f"{name}_logits has {len(values)} rows for {len(split.sets[name])} examples.")
+    return {name: np.hstack([-rows, rows]) / 2 if rows.shape[1] == 1 else rows for name, rows in logits.items()}
 
 
 def _layer(split: Split) -> np.ndarray | None:

@@ -94,6 +94,17 @@ def test_what_runs_follows_the_inputs():
         compare(**sets, head_weight=np.ones((5, 7)))
 
 
+@pytest.mark.parametrize("labelled", [("id_test_labels",), ("fit_labels", "id_test_labels")])
+def test_the_test_sets_logits_are_used_without_the_fit_sets(labelled):
+    world = World()
+    sets, labels = world.split()
+    logits = {f"{name}_logits": sets[name] @ world.centres[[3, 5, 1, 2, 4]].T for name in ("id_test", "ood_test")}
+    found = compare(**sets, **logits, **{key: labels[key] for key in labelled})
+    assert found.runs[0].scores["mls"] == pytest.approx(-np.vstack(list(logits.values())).max(1), rel=1e-5)
+    assert (found.to_dict()["id_accuracy"], found.to_dict()["notes"]) == (pytest.approx(1, abs=0.01), [])
+    assert "logits of the fit set" in found.runs[0].not_run["kl_matching"]
+
+
 def test_class_names_find_their_logits_in_any_order():
     world = World()
     sets, labels = world.split()
