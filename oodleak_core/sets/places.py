@@ -6,6 +6,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
 OWN_BUNDLE = "OODLEAK_BUNDLE"  # the environment variable by which `oodleak app PATH` tells the page
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".avif"}
+IMAGE_SUFFIXES |= {".jfif", ".jpe", ".jp2", ".heic", ".heif", ".jxl"}  # one that Pillow cannot read is then reported
 
 
 def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:

@@ -35,7 +35,7 @@ def images(tmp_path):
     folder = coloured_images(tmp_path / "images", count=12)
     (folder / "red").rename(folder / "Poodles")
     (folder / "blue").rename(folder / "=1+1")
-    (folder / "green" / "broken.jpg").write_text("no image")
+    (folder / "green" / "broken.heic").write_text("no image")
     return folder
 
 
@@ -119,7 +119,7 @@ def test_the_manifest_covers_every_image_and_nothing_is_touched(run, images, opt
         "dog",
         "its class, Poodles, is a kind of dog in WordNet",
     ]
-    assert table.loc["green/broken.jpg", "reason"] == "it cannot be read" and "'=1+1/00.png" in table.index
+    assert table.loc["green/broken.heic", "reason"] == "it cannot be read" and "'=1+1/00.png" in table.index
     assert ((table["score"] >= screener.THRESHOLD) == (table["decision"] == "drop")).all()
     assert (
         "not audited" in out and "never overwrites" in run("screen", images, "--out", tmp_path / "m.csv", *options)[2]
