@@ -9,7 +9,7 @@ import pandas as pd
 from oodleak_core.checks.duplicates import check_duplicates
 from oodleak_core.checks.excess import POWER, LeakedRows
 from oodleak_core.checks.exposure import check_exposure
-from oodleak_core.checks.finding import NO_ROWS, Finding
+from oodleak_core.checks.finding import NO_ROWS, Finding, counted
 from oodleak_core.checks.fit_set import check_fit_set
 from oodleak_core.checks.repeats import find_repeats
 from oodleak_core.checks.resemblance import Resemblance
@@ -87,9 +87,13 @@ def reason(judgement: Judgement, fingerprint: Fingerprint) -> str:
         exposure = judgement.checks["training_exposure"].sentence.removesuffix(".")
         aside = "" if fingerprint.fired else ", and hides from the fingerprint"
         return f"{exposure}: that flatters the detectors even with a clean fit set{aside}."
+    if found == ["duplicates"]:
+        copies = judgement.checks["duplicates"].sentence.removesuffix(".")
+        aside = "" if fingerprint.fired else ", and the fingerprint does not look for copies"
+        return f"{copies}: the detectors are fitted on rows that they must flag{aside}."
 
     if leaked.low == leaked.estimate:
-        cause = f"The fit set holds {leaked.estimate:,} rows of what this split calls OOD"
+        cause = f"The fit set holds {counted(leaked.estimate, 'row')} of what this split calls OOD"
     else:
         cause = f"The fit set holds about {leaked.estimate:,} OOD rows (95% interval {leaked.low:,} to {leaked.high:,})"
     if fingerprint.fired:

@@ -45,7 +45,7 @@ DIFFERENCES = {
     "protocol": [
         "The paper's 0.326 → 0.911 is its PRS detector on LayoutLMv3, which reads page images. We have OCR text only, "
         "a small text encoder, and our own reconstruction of PRS, scored by Mahalanobis.",
-        "A model that trains only its last block keeps most of its pretrained features, so leaking a class and "
+        "A model that trains only its last blocks keeps much of its pretrained features, so leaking a class and "
         "leaving it out move the score less than they would after full training.",
     ],
     "perturbation": [
@@ -74,7 +74,7 @@ def headline(record: Record) -> str:
         )
     if record["study"] == "pairs":
         return (
-            f"oodleak reports a fit-set leak on {sum(map(_false_alarm, rows))} of {len(rows)} clean pairs, and the "
+            f"oodleak reports a fit-set leak on {sum(map(_leaks_in_fit, rows))} of {len(rows)} clean pairs, and the "
             f"paper's rule fires on {sum(map(_fired, rows))}. Copies of OOD rows were found in "
             f"{sum(map(_has_copies, rows))}, and overlapping classes in {sum(map(_overlaps, rows))}."
         )
@@ -171,7 +171,7 @@ def _is_leak(row: Row) -> bool:
     return bool(row["verdict"] == "leak")
 
 
-def _false_alarm(row: Row) -> bool:
+def _leaks_in_fit(row: Row) -> bool:
     """A fit-set leak that does not go away with the classes that really overlap."""
     return all("fit_set" in each["found"] for each in (row, row.get("without_overlap", row)))
 
@@ -229,7 +229,7 @@ def _pairs(rows: list[Row]) -> pd.DataFrame:
         "on CIFAR-100 → CIFAR-10": ("1", [row for row in rows if row["ood"] == TITLES["cifar10"]]),
         "Alarms on text settings": ("not in the summaries", [row for row in rows if "text" in row["kind"]]),
     }
-    table = {name: [paper, _share(some, _fired), _share(some, _false_alarm)] for name, (paper, some) in groups.items()}
+    table = {name: [paper, _share(some, _fired), _share(some, _leaks_in_fit)] for name, (paper, some) in groups.items()}
     table["Class overlap, by WordNet"] = ["", "", str(sum(map(_overlaps, rows)))]
     table["Called a leak for copied rows"] = ["", "", str(sum(map(_has_copies, rows)))]
     table["Inconclusive"] = ["", "", str(sum(row["verdict"] == "inconclusive" for row in rows))]
@@ -250,7 +250,8 @@ def _protocol(rows: list[Row]) -> pd.DataFrame:
         table[f"{TITLES[str(dataset)]}, best detector, mean of {len(some)}"] = means
     kinds = [[row for row in rows if row["kind"] == kind] for kind in CONDITION_NAMES]
     table["The paper's rule fires"] = [_share(some, _fired) for some in kinds]
-    table["Fit-set leak, from embeddings alone"] = [_share(some, _is_leak) for some in kinds]
+    table["Fit-set leak, from embeddings alone"] = [_share(some, _leaks_in_fit) for some in kinds]
+    table["Copied rows found"] = [str(sum(map(_has_copies, some))) for some in kinds]
     table["Inconclusive, from embeddings alone"] = [
         str(sum(row["verdict"] == "inconclusive" for row in some)) for some in kinds
     ]

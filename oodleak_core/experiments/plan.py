@@ -29,7 +29,7 @@ class Sample:
     rows: int | None
 
 
-# Sized by throughput alone: the four studies take about an hour on two cores with bfloat16.
+# Sized by throughput alone: the four studies take under two hours on two cores with bfloat16.
 RESNET_RATE = 5e-4  # their weights are large, so the rate is not divided among the blocks
 RESNET50 = Recipe("ResNet-50", "timm/resnet50.a1_in1k", 128, Training(3, learning_rate=RESNET_RATE))
 VIT = Recipe("ViT-B/16", "timm/vit_base_patch16_224.augreg2_in21k_ft_in1k", 128, Training(2, epochs=2))

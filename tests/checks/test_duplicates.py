@@ -20,6 +20,7 @@ def test_one_percent_of_the_ood_set_in_the_fit_set_is_a_leak(sets, noise, copies
     assert (finding.status, finding.rows.tolist()) == (status, list(range(copies)))
     assert finding.evidence["pairs"][0]["near" if noise else "exact"] == copies
     assert bool(finding.notes) == (status == "not_found")
+    assert result.reason.startswith(f"{copies} of 200 OOD test rows") == (status == "found")
     inside, outside = result.sides("knn")
     expected = roc_auc_score([0] * len(inside) + [1] * (200 - copies), np.r_[inside, outside[copies:]])
     assert finding.evidence["auroc_without_copies"]["knn"] == pytest.approx(expected)
