@@ -48,11 +48,18 @@ def write_inputs(folder: Path, n_fit: int) -> dict[str, Any]:
     return parts
 
 
-def command_jobs(folder: Path) -> Jobs:
-    def run(words: str) -> None:
-        if (done := subprocess.run(["oodleak", *shlex.split(words)], cwd=folder, capture_output=True)).returncode == 2:
-            raise RuntimeError(done.stderr.decode())
+def command(folder: Path, words: str) -> None:
+    if (done := subprocess.run(["oodleak", *shlex.split(words)], cwd=folder, capture_output=True)).returncode == 2:
+        raise RuntimeError(done.stderr.decode())
 
+
+def print_times(seconds: dict[str, list[float]], count: int, unit: str) -> None:
+    print(f"| Job | {count:,} {unit} | {10 * count:,} | Ratio |\n|---|---|---|---|")
+    for name, (small, large) in seconds.items():
+        print(f"| {name} | {small:.1f} s | {large:.1f} s | {large / small:.1f}× |")
+
+
+def command_jobs(folder: Path) -> Jobs:
     for words in (
         "audit split.npz",
         "audit split.parquet",
@@ -62,7 +69,7 @@ def command_jobs(folder: Path) -> Jobs:
         "compare split.npz",
         "sweep bundle --features frozen",
     ):
-        yield f"`oodleak {words}`", partial(run, words)
+        yield f"`oodleak {words}`", partial(command, folder, words)
 
 
 def python_jobs(folder: Path, parts: dict[str, Any]) -> Jobs:
@@ -113,9 +120,7 @@ def main() -> None:
                     job()
                     if n_fit >= ROWS:
                         seconds.setdefault(name, []).append(time.perf_counter() - start)
-        print(f"| Job | {ROWS:,} fit rows | {10 * ROWS:,} | Ratio |\n|---|---|---|---|")
-        for name, (small, large) in seconds.items():
-            print(f"| {name} | {small:.1f} s | {large:.1f} s | {large / small:.1f}× |")
+        print_times(seconds, ROWS, "fit rows")
         print("\n| Page that takes no input | Opens in |\n|---|---|")
         for query in (*(f"learn?step={step}" for step in range(1, 8)), "reproduce", "screen"):
             with browser.new_page(viewport=WINDOW) as page:
