@@ -180,7 +180,7 @@ def is_number(label: str) -> bool:
 
 def as_words(name: str, labels: Any) -> np.ndarray:
     array = np.atleast_1d(as_array(labels).squeeze())
-    if array.ndim == 2 and array.dtype.kind in "biuf" and ((array.max(1) == 1) & ((array != 0).sum(1) == 1)).all():
+    if array.ndim == 2 and array.dtype.kind in "biuf" and ((array.sum(1) == 1) & ((array != 0).sum(1) == 1)).all():
         array = array.argmax(1)  # one-hot
     if array.ndim != 1:
         raise InputError(f"{name} must hold one label a row, but its shape is {array.shape}.")
