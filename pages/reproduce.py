@@ -55,7 +55,7 @@ with right:
     st.caption("\n\n".join(map(plain, findings.DIFFERENCES[study])))
 with left:
     if "spectrum" in row:
-        heading("The whitened spectrum", "Why the signature is decodable, but not detectable.")
+        heading("The whitened spectrum", "Why the reader beats Mahalanobis on the signature.")
         draw(showing.spectrum_frame(row), showing.spectrum)
         st.markdown(showing.spectrum_sentence(row))
     heading("The fingerprint plane", "Every setting. Click one.", "fingerprint", "decodability")
