@@ -18,6 +18,7 @@ from playwright.sync_api import Page
 
 import oodleak_core as oodleak
 from benchmarks.browser import APP, WINDOW, chromium, idle, serving
+from benchmarks.speed import timed
 from oodleak_core.sets.cache import forget_all
 from oodleak_core.sets.datasets import bundle_of
 
@@ -116,10 +117,9 @@ def main() -> None:
                     page_jobs(page, address, folder),
                 ]
                 for name, job in (job for group in groups for job in group):
-                    start = time.perf_counter()
-                    job()
+                    took = timed(job)[0]
                     if n_fit >= ROWS:
-                        seconds.setdefault(name, []).append(time.perf_counter() - start)
+                        seconds.setdefault(name, []).append(took)
         print_times(seconds, ROWS, "fit rows")
         print("\n| Page that takes no input | Opens in |\n|---|---|")
         for query in (*(f"learn?step={step}" for step in range(1, 8)), "reproduce", "screen"):

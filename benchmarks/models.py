@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from PIL import Image
 
 from benchmarks.interfaces import Jobs, command, print_times
 from benchmarks.speed import timed
 from oodleak_core import compare_live
+from oodleak_core.sets.sources import open_image
 
 IMAGES, MODEL, SIZE = 150, "resnet18.a1_in1k", 64
 
@@ -35,7 +35,7 @@ def jobs(images: pd.DataFrame, folder: Path) -> Jobs:
     }.items():
         yield name, partial(command, folder, words)
 
-    pictures = [Image.open(io.BytesIO(each["bytes"])).convert("RGB").resize((SIZE, SIZE)) for each in images["image"]]
+    pictures = [open_image(io.BytesIO(each["bytes"])).resize((SIZE, SIZE)) for each in images["image"]]
     inputs = torch.tensor(np.array(pictures)).permute(0, 3, 1, 2) / 255
     labels = torch.tensor(pd.factorize(images["label"])[0])
     is_test = torch.arange(len(labels)) % 3 == 0
