@@ -11,9 +11,9 @@ import torch
 
 from benchmarks.speed import show, timed
 from oodleak_core import Explorer
-from oodleak_core.models.embed import Job, embed
 from oodleak_core.sets.bundle import Bundle, read_bundle
-from oodleak_core.sets.sources import Source, open_source
+from oodleak_tools.embedding.embed import Job, embed
+from oodleak_tools.sources.source import Source, open_source
 
 MODELS = ("resnet50.a1_in1k", "vit_base_patch16_224.augreg2_in21k_ft_in1k")
 

@@ -19,8 +19,8 @@ from playwright.sync_api import Page
 import oodleak_core as oodleak
 from benchmarks.browser import APP, WINDOW, chromium, idle, serving
 from benchmarks.speed import timed
-from oodleak_core.sets.cache import forget_all
-from oodleak_core.sets.datasets import bundle_of
+from oodleak_core.readers.labelled_data import bundle_of
+from oodleak_core.support.cache import forget_all
 
 ROWS, WIDTH, CLASSES = 4000, 512, 12
 Jobs = Iterator[tuple[str, Callable[[], Any]]]

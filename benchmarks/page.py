@@ -10,7 +10,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page
 
 from benchmarks.browser import APP, WINDOW, chromium, finished, serving
-from oodleak_core.sets.places import APP_FOLDER
+from oodleak_core.support.paths import APP_FOLDER
 
 CONDITIONS = ("Fit-excluded", "Leave-class-out", "Leaked")
 # Every canvas repaint begins with clearRect, so the last one marks the last chart.

@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from oodleak_core.explorer import Explorer
-from oodleak_core.sets.conditions import Setting
-from oodleak_core.sets.places import APP_FOLDER
+from oodleak_core.explorer.bundle_explorer import Explorer
+from oodleak_core.sets.setting import Setting
+from oodleak_core.support.paths import APP_FOLDER
 from oodleak_core.views import frames
 
 

@@ -18,16 +18,16 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 from oodleak_core.scoring.metrics import auroc, auroc_interval, share_interval
-from oodleak_core.screening import screener, sight
-from oodleak_core.screening.classes import IdClass, imagenet_classes, wordnet_overlap
-from oodleak_core.screening.corpus import Candidate, Corpus
-from oodleak_core.screening.effects import trade
-from oodleak_core.screening.screener import Screener, Settings
-from oodleak_core.screening.showing import MEASURED
-from oodleak_core.sets.progress import track
-from oodleak_core.sets.saving import replacing, save
-from oodleak_core.sets.sources import digest
-from oodleak_core.views.terminal import showing_progress
+from oodleak_core.support.progress import track
+from oodleak_core.support.saving import replacing, save
+from oodleak_core.support.terminal import showing_progress
+from oodleak_tools.screening import encoders, screener
+from oodleak_tools.screening.classes import IdClass, imagenet_classes, wordnet_overlap
+from oodleak_tools.screening.corpus import Candidate, Corpus
+from oodleak_tools.screening.effects import trade
+from oodleak_tools.screening.gallery import MEASURED
+from oodleak_tools.screening.screener import Screener, Settings
+from oodleak_tools.sources.source import digest
 
 # Model-labelled: the COCO categories whose objects belong to ImageNet-1K classes.
 COCO_ID = (
@@ -116,14 +116,14 @@ def cross_validated(table: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
     return margins
 
 
-def sight_of(each: Candidate, work: Path) -> sight.Sight:
+def sight_of(each: Candidate, work: Path) -> encoders.Sight:
     if not (file := work / f"{digest(each.image())}.npz").exists():
         with replacing(file) as draft:
-            np.savez(draft, **vars(sight.look(each.image(), *Settings().eyes)))
-    return sight.Sight(**np.load(file))
+            np.savez(draft, **vars(encoders.look(each.image(), *Settings().eyes)))
+    return encoders.Sight(**np.load(file))
 
 
-def dropped_by_part(judge: Screener, some: list[int], seen: sight.Sight, label: str = "") -> bool:
+def dropped_by_part(judge: Screener, some: list[int], seen: encoders.Sight, label: str = "") -> bool:
     texts = {"whole_texts": judge.whole_texts[:, some], "region_texts": judge.region_texts[some]}
     part = replace(judge, names=[judge.names[at] for at in some], **texts)  # type: ignore[arg-type]
     return part.weigh(seen, label).score >= screener.THRESHOLD

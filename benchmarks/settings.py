@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
-from oodleak_core.models.head import train_head
+from oodleak_core.explorer.head import train_head
 from oodleak_core.sets.bundle import Bundle, read_bundle
 
 SHARES = {"whole": 1.0, "quarter": 0.25, "tenth": 0.1}

@@ -11,7 +11,7 @@ from playwright.sync_api import Page, expect
 
 from benchmarks.browser import APP, WINDOW, chromium, idle, serving
 from oodleak_core import Explorer, Setting, open_bundle
-from oodleak_core.sets.conditions import CONDITIONS
+from oodleak_core.sets.setting import CONDITIONS
 from oodleak_core.views.text import CONDITION_NAMES, FEATURE_NAMES
 
 VIEWS = [("fashion-mnist", "Ankle boot"), ("fashion-mnist", "Bag"), ("cifar10", "truck"), ("tobacco3482", "Memo")]

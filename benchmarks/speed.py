@@ -25,7 +25,7 @@ from oodleak_core.scoring.gaussian import Gaussian, Moments
 from oodleak_core.scoring.neighbours import search
 from oodleak_core.sets import bundle
 from oodleak_core.sets.arrays import blocks
-from oodleak_core.sets.cache import forget_all
+from oodleak_core.support.cache import forget_all
 
 CLASSES, TRAIN_ROWS, TEST_ROWS, FACTORS = 10, 50_000, 10_000, 128
 

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from oodleak_core.explorer import Explorer
+from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.sets.bundle import MANIFEST, MAP, SWEEP, read_bundle, read_manifest, write_manifest
+from oodleak_core.support.terminal import showing_progress
 from oodleak_core.views.maps import Atlas
-from oodleak_core.views.terminal import showing_progress
 from oodleak_core.views.umap_worker import write_umap
 
 MOST_DOSED = 10  # classes whose dose curves are stored; the others take a second on the page

@@ -8,8 +8,8 @@ import pandas as pd
 
 from oodleak_core import Explorer, Setting, open_bundle
 from oodleak_core.scoring.detectors import DETECTORS
-from oodleak_core.screening.showing import DEMO
 from oodleak_core.sets.bundle import PREVIEWS
+from oodleak_tools.screening.gallery import DEMO
 
 FOOTWEAR = ("Ankle boot", "Sandal", "Sneaker")
 CLASSES = (

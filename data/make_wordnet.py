@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from oodleak_core.sets.wordnet import FILE
+from oodleak_tools.wordnet import FILE
 
 
 def entries(file: Path) -> list[list[str]]:

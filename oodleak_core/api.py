@@ -11,24 +11,24 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from oodleak_core.checks.below_chance import explain_below_chance
-from oodleak_core.checks.own_scores import explain_own
-from oodleak_core.checks.result import READER, Result
-from oodleak_core.checks.several import judge_all
+from oodleak_core.checks.multiple_ood_sets import judge_all
 from oodleak_core.checks.verdict import judge
+from oodleak_core.diagnosis.below_chance import explain_below_chance
+from oodleak_core.diagnosis.fingerprint import Rule
+from oodleak_core.diagnosis.own_scores import explain_own
+from oodleak_core.readers.files import read_split
+from oodleak_core.readers.from_arrays import given_split
+from oodleak_core.result import READER, Result
 from oodleak_core.scoring.detectors import Fitted, Pool
-from oodleak_core.scoring.fingerprint import Rule
 from oodleak_core.scoring.metrics import measure
-from oodleak_core.scoring.reader import oracle_lda
+from oodleak_core.scoring.oracle_lda import oracle_lda
 from oodleak_core.sets.arrays import row_hashes
-from oodleak_core.sets.errors import InputError
-from oodleak_core.sets.files import read_split
-from oodleak_core.sets.given import given_split
-from oodleak_core.sets.progress import track
-from oodleak_core.sets.saving import save
 from oodleak_core.sets.split import Split
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.progress import track
+from oodleak_core.support.saving import save
+from oodleak_core.support.terminal import showing_progress
 from oodleak_core.views import frames, statement, tables, text
-from oodleak_core.views.terminal import showing_progress
 
 
 class Audit(Result):

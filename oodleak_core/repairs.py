@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from oodleak_core.api import Audit, audit_split, fit_detectors
-from oodleak_core.checks.finding import counted
-from oodleak_core.checks.repair import rows_to_remove
+from oodleak_core.checks.rows_to_remove import rows_to_remove
+from oodleak_core.readers.files import without_rows, write_parts
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.sets.arrays import MIN_ROWS, float_rows
-from oodleak_core.sets.errors import InputError
-from oodleak_core.sets.files import without_rows, write_parts
 from oodleak_core.sets.split import APPROXIMATE, Origin, Split
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

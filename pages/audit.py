@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from oodleak_core.probing import Probe
+from oodleak_core.explorer.split_explorer import Probe
 from oodleak_core.views import charts, frames
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.maps import shared_maps

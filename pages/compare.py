@@ -5,10 +5,11 @@ from functools import partial
 import streamlit as st
 
 from oodleak_core.api import audit_split
-from oodleak_core.experiments import comparison, findings, records
-from oodleak_core.experiments.leaderboard import Comparison
+from oodleak_core.comparison import running
+from oodleak_core.comparison.leaderboard import Comparison
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
+from oodleak_tools.studies import findings, records
 from pages.parts import boards, controls, own
 from pages.parts.frame import kept, open_page, plain, working
 
@@ -41,10 +42,10 @@ elif kind == "own":
     given = own.choose_split()
     split, board = given.split, boards.Board(plain(given.split.origin.about))
     with working():
-        groups = comparison.groups_of(split, *boards.choose_groups(split))
-        run = kept("run", given.key, lambda: board.follow(comparison.running(split, audit_split(split))))
+        groups = running.groups_of(split, *boards.choose_groups(split))
+        run = kept("run", given.key, lambda: board.follow(running.running(split, audit_split(split))))
     board.finish((found := Comparison(split.origin.about, [run], groups)).to_dict())
-    board.show_ranks(lambda: kept("repaired", given.key, lambda: comparison.after_repair(split, found)))
+    board.show_ranks(lambda: kept("repaired", given.key, lambda: running.after_repair(split, found)))
 elif kind == "held-out":
     explorer = controls.choose_bundle()
     with top:
@@ -52,15 +53,15 @@ elif kind == "held-out":
     setting = controls.choose_setting(explorer, condition)
     with working():
         board = boards.Board(plain(explorer.audit(setting).origin.about))
-        found = comparison.of_setting(explorer, setting, board.follow)
+        found = running.of_setting(explorer, setting, board.follow)
     board.finish(found.to_dict())
-    board.show_ranks(partial(comparison.by_condition, explorer, setting))
+    board.show_ranks(partial(running.by_condition, explorer, setting))
 else:
     explorer = controls.choose_bundle()
-    about, settings = comparison.benchmark_settings(explorer, kind, "head", OPEN_SET_SPLITS)  # type: ignore[arg-type]
+    about, settings = running.benchmark_settings(explorer, kind, "head", OPEN_SET_SPLITS)  # type: ignore[arg-type]
     board, runs = boards.Board(about, wide=True), []
     for name, setting in settings.items():
         with working():
-            runs.append(comparison.run_of(explorer, setting, name))
+            runs.append(running.run_of(explorer, setting, name))
         board.show(Comparison(about, runs.copy()).to_dict(), f"{len(runs)} of {len(settings)} splits so far.")
     board.finish(Comparison(about, runs).to_dict())

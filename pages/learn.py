@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from oodleak_core.experiments.lesson import DEMO
 from oodleak_core.views.report import html
+from pages.lesson.narration import DEMO
+from pages.lesson.steps import STEPS
 from pages.parts.controls import link_to
 from pages.parts.frame import open_page, working
-from pages.parts.steps import STEPS
 
 open_page("Learn")
 numbers = [str(number) for number in range(1, len(STEPS) + 1)]

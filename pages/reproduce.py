@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from oodleak_core.experiments import findings, records, showing
-from oodleak_core.sets.errors import listing
+from oodleak_core.support.wording import listing
 from oodleak_core.views import charts
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_core.views.text import VERDICTS
+from oodleak_tools.studies import findings, records, study_charts
 from pages.parts.controls import IN_URL, link_to
 from pages.parts.frame import draw, heading, open_page, plain, working
 
@@ -49,18 +49,18 @@ with right:
     if row.get("overlap"):
         rest = VERDICTS[row["without_overlap"]["verdict"]].lower()
         st.caption(plain(f"In WordNet, {listing(row['overlap'], 3)} Without those classes: {rest}."))
-    if setting := showing.in_explore(record, row):
+    if setting := study_charts.in_explore(record, row):
         link_to("explore", "Open this setting in Explore", row["dataset"], setting)
     heading("Where ours differs", "")
     st.caption("\n\n".join(map(plain, findings.DIFFERENCES[study])))
 with left:
     if "spectrum" in row:
         heading("The whitened spectrum", "Why the reader beats Mahalanobis on the signature.")
-        draw(showing.spectrum_frame(row), showing.spectrum)
-        st.markdown(showing.spectrum_sentence(row))
+        draw(study_charts.spectrum_frame(row), study_charts.spectrum)
+        st.markdown(study_charts.spectrum_sentence(row))
     heading("The fingerprint plane", "Every setting. Click one.", "fingerprint", "decodability")
-    plane = showing.plane_frame(record, number)
-    draw(plane, charts.plane, showing.kind_colours(plane), True, key=f"plane-{study}", on_select=pick)
+    plane = study_charts.plane_frame(record, number)
+    draw(plane, charts.plane, study_charts.kind_colours(plane), True, key=f"plane-{study}", on_select=pick)
 
 with st.expander(f"All {len(rows)} settings"):
     st.dataframe(findings.settings_table(record).round(3))

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from oodleak_core.screening import effects, showing
-from oodleak_core.screening.manifest import MARKS, read_manifest
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
+from oodleak_tools.screening import effects, gallery
+from oodleak_tools.screening.manifest import MARKS, read_manifest
 from pages.parts.controls import IN_URL
 from pages.parts.frame import draw, heading, is_local, kept, open_page, own_folder, working
 
@@ -19,11 +19,11 @@ st.sidebar.caption("To make one:")
 st.sidebar.code("oodleak screen IMAGES \\\n  --out manifest.csv", language=None, wrap_lines=True)
 st.subheader("Do the OOD images hold ID objects?", anchor=False, help=explained("ID", "OOD", "residual contamination"))
 
-file = Path(typed).expanduser() if typed else showing.DEMO / "manifest.csv"
+file = Path(typed).expanduser() if typed else gallery.DEMO / "manifest.csv"
 with working():
     key = (file, file.exists() and file.stat().st_mtime_ns)
     manifest = kept("manifest", key, lambda: read_manifest(file, None if typed else own_folder()))
-    corpus = kept("corpus", key, lambda: showing.open_images(manifest))
+    corpus = kept("corpus", key, lambda: gallery.open_images(manifest))
     marks = manifest.marks()
 classes = manifest.about["id_classes"]
 about = "A demo: Fashion-MNIST pictures, with footwear as the ID classes. Its marks are not kept. " * (not typed)
@@ -44,8 +44,8 @@ with st.container(horizontal=True, gap="medium"):
         heading("Audit the kept images", f"A fixed random sample of {len(manifest.sample)}.", "residual contamination")
         if waiting := [row for row in manifest.sample if row not in marks]:
             with working():
-                sample = kept("sample", key, lambda: showing.cards(manifest, corpus, manifest.sample, 512))
-            st.html(html.screened([sample[manifest.sample.index(waiting[0])]], large=True))
+                sample = kept("sample", key, lambda: gallery.cards(manifest, corpus, manifest.sample, 512))
+            st.html(gallery.html.screened([sample[manifest.sample.index(waiting[0])]], large=True))
             st.caption("Is any ID object in it, even partly or in the background?")
         with st.container(horizontal=True, gap="xsmall"):
             for number, word in enumerate(MARKS if waiting else (), 1):
@@ -59,7 +59,7 @@ with st.container(horizontal=True, gap="medium"):
             st.dataframe({"class": classes}, height=250)
     with st.container(key="beside_audit"):
         heading("Purity against yield", "A stricter threshold keeps fewer, cleaner images.")
-        draw(showing.trade_frame(manifest), showing.trade)
+        draw(gallery.trade_frame(manifest), gallery.trade)
         st.caption("NINCO's curves are measured against its authors' labels. Yours appears once the audit is done.")
 
 st.divider()
@@ -72,7 +72,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
     sheet = st.number_input("Page", 1, max(1, -(-len(dropped) // SHOWN)), width=130, label_visibility="collapsed")
 rows = dropped.sort_values("score", ascending=order != "Surest", kind="stable").index[(sheet - 1) * SHOWN :][:SHOWN]
 with working():
-    st.html(html.screened(kept("dropped", (key, order, sheet), lambda: showing.cards(manifest, corpus, rows, 320))))
+    st.html(
+        gallery.html.screened(kept("dropped", (key, order, sheet), lambda: gallery.cards(manifest, corpus, rows, 320)))
+    )
 
 st.divider()
 heading("AUROC before and after cleaning", "ID objects in the OOD set make a good detector look bad.", "AUROC")
@@ -81,5 +83,5 @@ if upload:
     (scores := own_folder() / f"scores{Path(upload.name).suffix}").write_bytes(upload.getbuffer())
 if upload or not typed:
     with working():
-        st.html(html.table(effects.before_and_after(manifest, scores if upload else showing.DEMO / "scores.csv")))
+        st.html(html.table(effects.before_and_after(manifest, scores if upload else gallery.DEMO / "scores.csv")))
     st.caption("Higher scores mean more OOD.")

@@ -3,7 +3,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from oodleak_core import cli
+from oodleak_tools import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -12,8 +12,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     """Keep maps and previews out of the user's cache."""
-    for module in ("sets.previews", "views.maps", "screening.sight"):
-        monkeypatch.setattr(f"oodleak_core.{module}.user_cache_path", lambda name: tmp_path / "cache")
+    for module in ("core.sets.previews", "core.views.maps", "tools.screening.encoders"):
+        monkeypatch.setattr(f"oodleak_{module}.user_cache_path", lambda name: tmp_path / "cache")
 
 
 @pytest.fixture

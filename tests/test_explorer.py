@@ -3,11 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from oodleak_core import Explorer, InputError, Setting, explorer, open_bundle
+from oodleak_core import Explorer, InputError, Setting, open_bundle
 from oodleak_core.api import audit_split
-from oodleak_core.sets.catalogue import demos
-from oodleak_core.sets.conditions import CONDITIONS
-from oodleak_core.sets.places import APP_FOLDER
+from oodleak_core.explorer import bundle_explorer
+from oodleak_core.sets.demos import demos
+from oodleak_core.sets.setting import CONDITIONS
+from oodleak_core.support.paths import APP_FOLDER
 from tests.toys import NAMES, write_bundle
 
 
@@ -64,8 +65,8 @@ def test_one_id_class_is_enough_and_none_is_not(toy):
 
 
 def test_threads_share_one_training(tmp_path, monkeypatch):
-    calls, train = [], explorer.train_head
-    monkeypatch.setattr(explorer, "train_head", lambda *arguments: calls.append(1) or train(*arguments))
+    calls, train = [], bundle_explorer.train_head
+    monkeypatch.setattr(bundle_explorer, "train_head", lambda *arguments: calls.append(1) or train(*arguments))
     bundle = write_bundle(tmp_path, seed=77)
     with ThreadPoolExecutor(4) as pool:
         verdicts = set(pool.map(lambda name: Explorer(bundle).audit(Setting(name)).verdict, NAMES))

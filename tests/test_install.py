@@ -5,7 +5,7 @@ import zipfile
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, serving
-from oodleak_core.sets.places import APP_FOLDER
+from oodleak_core.support.paths import APP_FOLDER
 
 
 def test_the_wheel_runs_its_demos_outside_the_checkout(tmp_path, monkeypatch):
@@ -15,7 +15,7 @@ def test_the_wheel_runs_its_demos_outside_the_checkout(tmp_path, monkeypatch):
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
-    check = f"from oodleak_core import cli; assert cli.__file__.startswith({str(tmp_path)!r}); cli.main()"
+    check = f"from oodleak_tools import cli; assert cli.__file__.startswith({str(tmp_path)!r}); cli.main()"
     command = [sys.executable, "-c", check]
     audit = subprocess.run([*command, "audit", "cifar10"], cwd=tmp_path, capture_output=True, text=True)
     assert (audit.returncode, "LEAK" in audit.stdout) == (1, True)

@@ -17,7 +17,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from oodleak_core import InputError, audit, audit_files, explore, read_split, repair
-from oodleak_core.probing import Probe
+from oodleak_core.explorer.split_explorer import Probe
 from tests.toys import HOSTILE, World, two_ood_sets
 
 SETS, LABELS = two_ood_sets()

@@ -5,13 +5,14 @@ from itertools import combinations
 
 import numpy as np
 
-from oodleak_core.checks.finding import COPY_BUDGET, NO_ROWS, Finding, counted
-from oodleak_core.checks.repeats import Repeats
+from oodleak_core.checks.evidence.repeats import Repeats
+from oodleak_core.checks.finding import COPY_BUDGET, NO_ROWS, Finding
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.scoring.neighbours import RESOLUTION, Neighbours, search
 from oodleak_core.sets.arrays import SKETCH_WIDTH, sketch
 from oodleak_core.sets.split import SET_NAMES, Split
+from oodleak_core.support.wording import counted
 
 LEAK_SHARE = 0.01  # of an OOD set, copied in the fit set
 RING = 20  # the neighbour whose distance is the yardstick for "near"

@@ -24,7 +24,3 @@ class Finding:
     evidence: dict[str, Any] = field(default_factory=dict)
     rows: np.ndarray = field(default_factory=lambda: NO_ROWS)
     notes: tuple[str, ...] = ()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

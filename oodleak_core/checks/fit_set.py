@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from oodleak_core.checks.evidence.repeats import Repeats
+from oodleak_core.checks.evidence.resemblance import Resemblance
 from oodleak_core.checks.excess import POWER, Tally
 from oodleak_core.checks.finding import FIT_SET_BUDGET, Finding, Status
 from oodleak_core.checks.groups import Group, ood_groups, strata
-from oodleak_core.checks.repeats import Repeats
-from oodleak_core.checks.resemblance import Resemblance
 from oodleak_core.sets.arrays import MIN_ROWS
-from oodleak_core.sets.errors import listing
 from oodleak_core.sets.split import REQUIRED, Split
+from oodleak_core.support.wording import listing
 
 FEWEST_TO_CLEAR = 10  # OOD rows; fewer can show a leak but cannot rule one out
 WEAK_SHARE = 0.1  # of the OOD rows may lie in classes too small or too ID-like to clear

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from oodleak_core.sets.arrays import lengths, sketch
-from oodleak_core.sets.split import FEWEST_CLASS_ROWS, Split, class_key
+from oodleak_core.sets.labels import class_key
+from oodleak_core.sets.split import FEWEST_CLASS_ROWS, Split
 
 CLASS_BUDGET = 0.5  # of the check's error budget, shared by the OOD classes
 CLUSTER_BUDGET = 0.1  # shared by the clusters that stand in for classes when there are no labels

@@ -6,17 +6,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from oodleak_core.checks.class_twins import check_twins
 from oodleak_core.checks.duplicates import check_duplicates
+from oodleak_core.checks.evidence.repeats import find_repeats
+from oodleak_core.checks.evidence.resemblance import Resemblance
 from oodleak_core.checks.excess import POWER, LeakedRows
-from oodleak_core.checks.exposure import check_exposure
-from oodleak_core.checks.finding import NO_ROWS, Finding, counted
+from oodleak_core.checks.finding import NO_ROWS, Finding
 from oodleak_core.checks.fit_set import check_fit_set
-from oodleak_core.checks.repeats import find_repeats
-from oodleak_core.checks.resemblance import Resemblance
-from oodleak_core.checks.twins import check_twins
+from oodleak_core.checks.training_exposure import check_exposure
+from oodleak_core.diagnosis.fingerprint import Fingerprint
 from oodleak_core.scoring.detectors import Fitted
-from oodleak_core.scoring.fingerprint import Fingerprint
 from oodleak_core.sets.split import Split
+from oodleak_core.support.wording import counted
 
 Verdict = Literal["leak", "no_leak_found", "inconclusive"]
 CHECKS = {

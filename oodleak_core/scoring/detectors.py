@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.ensemble import IsolationForest
 
+from oodleak_core.scoring.class_neighbours import ClassLists
 from oodleak_core.scoring.gaussian import Gaussian, Moments
-from oodleak_core.scoring.lists import ClassLists
 from oodleak_core.scoring.neighbours import Neighbours, search
 from oodleak_core.sets.arrays import float_rows, row_hashes
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from oodleak_core.scoring.products import FloatProducts, Int8Products, products_for
 from oodleak_core.sets.arrays import lengths, spread_sample
-from oodleak_core.sets.progress import track
+from oodleak_core.support.progress import track
 
 RESOLUTION = 2e-3  # in float32, equal rows can seem this far apart, and rows this far apart equal
 ROWS_AT_ONCE = 4096

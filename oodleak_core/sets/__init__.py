@@ -1,1 +1,1 @@
-"""Splits and bundles: what they hold, and reading and writing them."""
+"""The data model: splits, bundles and settings."""

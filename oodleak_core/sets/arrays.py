@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from oodleak_core.sets.errors import InputError
-from oodleak_core.sets.progress import track
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.progress import track
 
 MIN_ROWS = 5  # one for each of the reader's folds
 MAX_ROWS = 20_000_000

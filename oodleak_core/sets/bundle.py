@@ -12,9 +12,10 @@ import pandas as pd
 import xxhash
 
 from oodleak_core.sets.arrays import blocks
-from oodleak_core.sets.conditions import Features
-from oodleak_core.sets.errors import InputError, listing
-from oodleak_core.sets.saving import replacing, save
+from oodleak_core.sets.setting import Features
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.saving import replacing, save
+from oodleak_core.support.wording import listing
 
 FORMAT_VERSION = 1
 MANIFEST, FEATURES, ROWS = "manifest.json", "features.npy", "rows.parquet"

@@ -1,7 +1,6 @@
 """A split: the sets of one benchmark, with whatever labels and provenance are known."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from oodleak_core.sets.arrays import MIN_ROWS, as_array, check_features
-from oodleak_core.sets.errors import InputError
+from oodleak_core.sets.labels import UNLABELLED, as_words, class_list
+from oodleak_core.support.errors import InputError
 
 REQUIRED = ("fit", "id_test", "ood_test")
 SET_NAMES = {
@@ -25,7 +25,6 @@ APPROXIMATE = "repair_was_approximate"
 APPROXIMATE_NOTE = (
     "Leaked rows were removed from this split by score. That leaves some, which an audit is unlikely to see."
 )
-UNLABELLED = ""
 MOST_OOD_SETS = 100
 FEWEST_CLASS_ROWS = 3  # a smaller OOD class gets no results of its own
 
@@ -115,14 +114,6 @@ def make_split(parts: Mapping[str, Any], origins: Mapping[str, str] | None = Non
     return Split(sets, labels, trained_on or None, ids=ids, ood_sets=ood_sets, own_scores=scores, parts=parts)
 
 
-def class_list(names: Any) -> tuple[str, ...]:
-    """Class names from one name, a list, an array, a set or a dict's keys."""
-    unordered = isinstance(names, set | frozenset | Mapping)
-    return (
-        () if names is None else tuple(np.unique(as_words("trained_on", list(names) if unordered else names)).tolist())
-    )
-
-
 def parts_of(split: Split) -> dict[str, Any]:
     parts = {**split.sets, **{f"{name}_labels": labels for name, labels in split.labels.items()}}
     return parts | ({"trained_on": np.array(split.trained_on)} if split.trained_on else {})
@@ -166,28 +157,3 @@ def _own_scores(parts: Mapping[str, Any], sets: Mapping[str, np.ndarray]) -> dic
             sign = "−" if kind == "conf" else ""
             found[f"your {sign}{name or kind.removesuffix('s')}"] = -scores if sign else scores
     return found
-
-
-def class_key(label: str) -> str:
-    """Spell a class name one way: `Pickup_Truck` is `pickup truck`."""
-    return label if is_number(label) else re.sub(r"[\s_-]+", " ", label.casefold()).strip()
-
-
-def is_number(label: str) -> bool:
-    """Whether a label is only a position in some list of classes, as `3`, `-1` or `class_3` is."""
-    return re.fullmatch(r"((class|label|cluster)[\s_-]*)?-?\d+(\.\d+)?", label, re.IGNORECASE) is not None
-
-
-def as_words(name: str, labels: Any) -> np.ndarray:
-    array = np.atleast_1d(as_array(labels).squeeze())
-    if array.ndim == 2 and array.dtype.kind in "biuf" and ((array.sum(1) == 1) & ((array != 0).sum(1) == 1)).all():
-        array = array.argmax(1)  # one-hot
-    if array.ndim != 1:
-        raise InputError(f"{name} must hold one label a row, but its shape is {array.shape}.")
-    codes, values = pd.factorize(array)
-
-    def word(value: Any) -> str:
-        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFKC", text).strip())
-
-    return np.array([*map(word, values), UNLABELLED])[codes]  # a missing label's code is -1

@@ -10,7 +10,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from oodleak_core.checks.result import SCORERS
+from oodleak_core.result import SCORERS
 from oodleak_core.views.frames import SUSPECT
 from oodleak_core.views.text import CONDITION_NAMES
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.result import SCORERS, Curves, Result
+from oodleak_core.diagnosis.fingerprint import Rule
+from oodleak_core.result import SCORERS, Curves, Result
 from oodleak_core.scoring.detectors import DETECTORS
-from oodleak_core.scoring.fingerprint import Rule
 from oodleak_core.scoring.metrics import share_below
 from oodleak_core.sets.split import SET_NAMES
 from oodleak_core.views.scene import Scene

@@ -14,7 +14,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from oodleak_core.sets.bundle import MAP, Bundle
-from oodleak_core.sets.cache import remembered
+from oodleak_core.support.cache import remembered
 
 MAPPED_ROWS = 10_000
 

@@ -10,9 +10,9 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from oodleak_core.checks.result import Result
 from oodleak_core.checks.verdict import CHECKS
-from oodleak_core.views import charts, frames, ranking, statement, tables, text
+from oodleak_core.result import Result
+from oodleak_core.views import charts, frames, statement, tables, text
 from oodleak_core.views.glossary import TERMS
 
 STYLE = files("oodleak_core.views").joinpath("templates/style.css").read_text(encoding="utf-8")
@@ -23,12 +23,16 @@ _templates = jinja2.Environment(loader=jinja2.PackageLoader("oodleak_core.views"
 _templates.globals |= {
     "text": text,
     "tables": tables,
-    "ranking": ranking,
     "statement": statement,
     "CHECKS": CHECKS,
     "TERMS": TERMS,
 }
 html: Any = _templates.get_template("parts.html").module
+
+
+def macros(package: str, file: str, **names: Any) -> Any:
+    """The macros of a feature's own template, which may import from parts.html and use `names`."""
+    return _templates.from_string(files(package).joinpath(file).read_text(encoding="utf-8"), names).module
 
 
 def picture(table: pd.DataFrame, chart: Callable[..., charts.Chart], *options: Any, png: bool = False) -> Any:

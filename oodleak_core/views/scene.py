@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from oodleak_core.checks.result import Result
+from oodleak_core.result import Result
 from oodleak_core.scoring.neighbours import search
 from oodleak_core.sets.split import REQUIRED, Split
 from oodleak_core.views.maps import Atlas, Map

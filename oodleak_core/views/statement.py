@@ -6,10 +6,10 @@ from importlib.metadata import version
 
 from oodleak_core.checks.excess import POWER
 from oodleak_core.checks.finding import ERROR_BUDGET
-from oodleak_core.checks.result import Result
-from oodleak_core.scoring.fingerprint import Rule
-from oodleak_core.sets.errors import listing
+from oodleak_core.diagnosis.fingerprint import Rule
+from oodleak_core.result import Result
 from oodleak_core.sets.split import APPROXIMATE_NOTE
+from oodleak_core.support.wording import listing
 
 CLEARED = {
     "class_twins": "no OOD class with the name or the features of a fit class",

@@ -5,8 +5,8 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.result import Result
 from oodleak_core.checks.verdict import CHECKS
+from oodleak_core.result import Result
 from oodleak_core.scoring.detectors import DETECTORS
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from oodleak_core.checks.finding import Finding
-from oodleak_core.checks.result import Result
 from oodleak_core.checks.verdict import CHECKS
+from oodleak_core.result import Result
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.sets.split import SET_NAMES
+from oodleak_core.support.terminal import printable
 from oodleak_core.views import tables
-from oodleak_core.views.terminal import printable
 
 VERDICTS = {"leak": "Leak", "no_leak_found": "No leak found", "inconclusive": "Inconclusive"}
 ICONS = {

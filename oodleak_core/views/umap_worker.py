@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oodleak_core.sets.saving import replacing
+from oodleak_core.support.saving import replacing
 from oodleak_core.views.maps import placed
 
 

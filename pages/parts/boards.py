@@ -6,11 +6,11 @@ from typing import Any
 
 import streamlit as st
 
-from oodleak_core.experiments.comparison import groups_of
-from oodleak_core.experiments.leaderboard import Comparison, Run
+from oodleak_core.comparison import leaderboard_charts, leaderboard_text
+from oodleak_core.comparison.leaderboard import Comparison, Run
+from oodleak_core.comparison.leaderboard_html import html
+from oodleak_core.comparison.running import groups_of
 from oodleak_core.sets.split import Split
-from oodleak_core.views import ranking, ranking_charts
-from oodleak_core.views.report import html
 from pages.parts.frame import draw, heading, plain, working
 
 REDRAW_SECONDS = 0.5
@@ -30,7 +30,7 @@ class Board:
         self.standing.html(html.standing(found))
         with self.chart.container():
             heading("The leaderboard", caption)
-            draw(ranking.board_frame(found), ranking_charts.leaderboard)
+            draw(leaderboard_text.board_frame(found), leaderboard_charts.leaderboard)
 
     def follow(self, growing: Iterator[Run]) -> Run:
         due = 0.0
@@ -45,8 +45,10 @@ class Board:
         with self.table.container():
             st.html(html.board(found))
             with st.container(horizontal=True):
-                st.download_button("Download CSV", ranking.csv(found), "leaderboard.csv", on_click="ignore")
-                st.download_button("Download LaTeX", ranking.latex(found), "leaderboard.tex", on_click="ignore")
+                st.download_button("Download CSV", leaderboard_text.csv(found), "leaderboard.csv", on_click="ignore")
+                st.download_button(
+                    "Download LaTeX", leaderboard_text.latex(found), "leaderboard.tex", on_click="ignore"
+                )
 
     def show_ranks(self, compute: Callable[[], dict[str, Comparison]]) -> None:
         with self.beside:
@@ -54,8 +56,8 @@ class Board:
             with working(), st.spinner("Ranking under the other conditions"):
                 conditions = {name: each.to_dict() for name, each in compute().items()}
             if conditions:
-                draw(ranking.ranks_frame(conditions), ranking_charts.ranks)
-            st.markdown(plain(ranking.ranks_sentence(conditions)))
+                draw(leaderboard_text.ranks_frame(conditions), leaderboard_charts.ranks)
+            st.markdown(plain(leaderboard_text.ranks_sentence(conditions)))
 
 
 def choose_groups(split: Split) -> list[list[str]]:

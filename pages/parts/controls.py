@@ -7,17 +7,18 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from oodleak_core.explorer import Explorer
-from oodleak_core.scoring.fingerprint import Rule
+from oodleak_core.diagnosis.fingerprint import Rule
+from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.sets.bundle import FEATURES, MANIFEST, ROWS, Bundle
-from oodleak_core.sets.catalogue import demos, find_bundle, open_bundle
-from oodleak_core.sets.conditions import CONDITIONS, Condition, Setting
-from oodleak_core.sets.errors import InputError
-from oodleak_core.sets.places import OWN_BUNDLE
-from oodleak_core.sets.previews import cached_previews, previews_file, read_previews, save_previews
-from oodleak_core.sets.sources import open_source
+from oodleak_core.sets.demos import demos, find_bundle, open_bundle
+from oodleak_core.sets.previews import cached_previews, previews_file, read_previews
+from oodleak_core.sets.setting import CONDITIONS, Condition, Setting
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.paths import OWN_BUNDLE
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.text import CONDITION_NAMES, FEATURE_NAMES
+from oodleak_tools.sources.previews import save_previews
+from oodleak_tools.sources.source import open_source
 from pages.parts.frame import is_local, plain, working
 
 IN_URL: dict[str, Any] = {"bind": "query-params"}

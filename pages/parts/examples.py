@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from oodleak_core.checks.result import SCORERS
+from oodleak_core.result import SCORERS
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.views import charts, frames
 from oodleak_core.views.report import html

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import pandas as pd
 import streamlit as st
 
-from oodleak_core.sets.errors import InputError
-from oodleak_core.sets.progress import reporting
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.progress import reporting
 from oodleak_core.views import charts
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import STYLE

@@ -10,14 +10,14 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from oodleak_core.sets import samples
+from oodleak_core.readers.class_lists import class_names
+from oodleak_core.readers.files import Contents, read_files
+from oodleak_core.readers.roles import IGNORED
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, read_manifest, write_manifest
-from oodleak_core.sets.classlists import class_names
-from oodleak_core.sets.files import Contents, read_files
-from oodleak_core.sets.matching import IGNORED
-from oodleak_core.sets.places import visible_files
 from oodleak_core.sets.split import REQUIRED, SET_NAMES, Split
+from oodleak_core.support.paths import visible_files
 from oodleak_core.views.report import html
+from pages.parts import samples
 from pages.parts.controls import YOURS
 from pages.parts.frame import is_local, kept, own_folder, plain, working
 

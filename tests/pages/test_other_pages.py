@@ -10,15 +10,15 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import choose, idle
 from oodleak_core import Explorer, Setting, compare, open_bundle
-from oodleak_core.experiments import findings, records
-from oodleak_core.screening.showing import DEMO
-from oodleak_core.views import ranking
+from oodleak_core.comparison import leaderboard_text
+from oodleak_tools.screening.gallery import DEMO
+from oodleak_tools.studies import findings, records
 
 
 def test_compare_ranks_as_the_api_does_and_exports(page, address):
     page.goto(f"{address}/compare?class=Bag&condition=Leave-class-out")
     found = compare(Explorer(open_bundle("fashion-mnist")).split(Setting("Bag", "retrained"))).to_dict()
-    expect(page.locator(".verdict")).to_contain_text(ranking.headline(found))
+    expect(page.locator(".verdict")).to_contain_text(leaderboard_text.headline(found))
     expect(page.get_by_text("From leaked to leave-class-out")).to_be_visible()
     idle(page)
     with page.expect_download() as download:

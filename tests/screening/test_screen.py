@@ -16,9 +16,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from oodleak_core import InputError
-from oodleak_core.screening import classes, effects, screener
-from oodleak_core.screening.manifest import read_manifest
-from oodleak_core.screening.sight import Sight
+from oodleak_tools.screening import classes, effects, screener
+from oodleak_tools.screening.encoders import Sight
+from oodleak_tools.screening.manifest import read_manifest
 from tests.tiny import coloured_images, screening_models
 from tests.toys import HOSTILE
 
@@ -152,7 +152,7 @@ def test_two_ray_workers_write_the_same_manifest(run, images, options, tmp_path)
     program = """
 import sys
 from ray.cluster_utils import Cluster
-from oodleak_core import cli
+from oodleak_tools import cli
 
 cluster = Cluster()
 for cpus in (0, 1, 1):

@@ -1,0 +1,1 @@
+"""What explains a result and never decides it."""

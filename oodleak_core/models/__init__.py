@@ -1,1 +1,0 @@
-"""Backbones that make features, and the head that is trained on them."""

@@ -1,0 +1,1 @@
+"""What every other part leans on: errors, wording, progress, the cache, paths and whole-file writes."""

@@ -1,0 +1,1 @@
+"""The `oodleak` command, and all that runs a backbone."""

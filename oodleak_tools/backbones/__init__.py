@@ -1,0 +1,1 @@
+"""Pretrained models as functions from examples to features."""

@@ -1,0 +1,48 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from oodleak_core.sets.setting import Condition, Features
+
+BUNDLE, SETS = "Holding classes out of a bundle or a labelled data set", "Saying which set is which: a name or a file"
+
+Paths = Annotated[
+    list[str] | None,
+    Argument(metavar="PATH...", help="Files of features, a folder of them, a bundle folder or a demo's name."),
+]
+BundlePath = Annotated[str, Argument(metavar="PATH", help="A bundle folder or a demo's name.")]
+SourcePath = Annotated[
+    str, Argument(help="An image folder, a table, a folder of tables, OpenOOD image lists, or torchvision:NAME.")
+]
+Root = Annotated[Path | None, Option(help="Where an image list's paths start, or torchvision keeps its downloads.")]
+TextColumn = Annotated[str, Option(help="A table's text column.")]
+LabelColumn = Annotated[str, Option(help="A table's label column.")]
+HoldOut = Annotated[
+    list[str] | None, Option(help="A class to call OOD. Repeat it for several.", rich_help_panel=BUNDLE)
+]
+ConditionOption = Annotated[
+    Condition | None, Option(help="retrained is leave-class-out.", show_default="leaked", rich_help_panel=BUNDLE)
+]
+Share = Annotated[
+    float | None, Option(help="How much of the class leaks, from 0 to 1.", show_default="1", rich_help_panel=BUNDLE)
+]
+FeaturesOption = Annotated[
+    Features | None,
+    Option(help="What the detectors score.", show_default="head, or fine-tuned if it was", rich_help_panel=BUNDLE),
+]
+Fit = Annotated[list[str] | None, Option(help="The fit set. Repeat it to join parts.", rich_help_panel=SETS)]
+IdTest = Annotated[list[str] | None, Option(help="The ID test set.", rich_help_panel=SETS)]
+Ood = Annotated[list[str] | None, Option(help="An OOD test set. Repeatable.", rich_help_panel=SETS)]
+IdVal = Annotated[list[str] | None, Option(help="The ID validation set.", rich_help_panel=SETS)]
+OodVal = Annotated[list[str] | None, Option(help="An OOD validation set. Repeatable.", rich_help_panel=SETS)]
+Ignore = Annotated[list[str] | None, Option(help="A set to leave out. Repeatable.", rich_help_panel=SETS)]
+TrainedOn = Annotated[
+    list[str] | None, Option(help="A class that the model trained on, or a file of them, one a line. Repeatable.")
+]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Decodable = Annotated[float, Option(help="The fingerprint needs this decodability or more.")]
+Detectable = Annotated[float, Option(help="The fingerprint needs every detector's AUROC under this.")]

@@ -1,0 +1,1 @@
+"""Raw images and texts, wherever they lie."""

@@ -1,0 +1,71 @@
+"""The perturbation-response signature (PRS): how a model's answer moves when an attention head is masked.
+
+The paper's summaries do not give its form, so this one is a reconstruction. For each masked head it holds the
+log of the features' cosine distance, the log of the prediction's KL divergence, and the change in the logit
+margin of the predicted class.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import special
+
+from oodleak_core.sets.arrays import lengths
+from oodleak_core.support.errors import InputError
+from oodleak_tools.backbones.loading import Inputs
+from oodleak_tools.training.finetune import Tuned
+
+# The layer that joins the heads, in timm and in transformers' BERT, DistilBERT and newer models.
+JOINING_LAYER = re.compile(r"(attn\.proj|attention\.output\.dense|out_lin|o_proj|out_proj)$")
+FLOOR = 1e-9  # under the logarithms
+Head = tuple[torch.nn.Module, slice]
+
+
+def attention_heads(model: torch.nn.Module, most: int | None) -> list[Head]:
+    """Up to `most` heads, spread evenly over the model's blocks."""
+    layers = [layer for name, layer in model.named_modules() if JOINING_LAYER.search(name)]
+    counts = [layer.num_heads for layer in model.modules() if hasattr(layer, "num_heads")]
+    if not layers:
+        raise InputError("The perturbation signature needs a transformer, and this model has no attention heads.")
+    count = counts[0] if counts else model.config.num_attention_heads
+    width = layers[0].in_features // count
+    heads = [(layer, slice(at * width, (at + 1) * width)) for layer in layers for at in range(count)]
+    return [heads[at] for at in np.linspace(0, len(heads) - 1, min(most or len(heads), len(heads))).astype(int)]
+
+
+def signature(tuned: Tuned, heads: list[Head], inputs: Inputs) -> np.ndarray:
+    """Three numbers a head for each example."""
+    tail = replace(tuned.tail, dtype=torch.float32)  # one head moves the answer little more than bfloat16 rounds it
+
+    def answer() -> tuple[np.ndarray, np.ndarray]:
+        features = tail.features(inputs).astype(float)
+        return features / lengths(features)[:, None], special.log_softmax(features @ tuned.weight.T + tuned.bias, 1)
+
+    def margin(log_odds: np.ndarray) -> np.ndarray:
+        return log_odds[predicted] - special.logsumexp(log_odds, 1, ~predicted)
+
+    direction, log_odds = answer()
+    predicted = np.eye(log_odds.shape[1], dtype=bool)[log_odds.argmax(1)]
+    columns = []
+    for head in heads:
+        with _masking(*head):
+            moved, moved_odds = answer()
+        sizes = (1 - np.vecdot(direction, moved), np.vecdot(np.exp(log_odds), log_odds - moved_odds))
+        columns += [*(np.log(size.clip(FLOOR)) for size in sizes), margin(moved_odds) - margin(log_odds)]
+    return np.column_stack(columns)
+
+
+@contextmanager
+def _masking(layer: torch.nn.Module, columns: slice) -> Iterator[None]:
+    def mask(_: Any, arguments: tuple[torch.Tensor]) -> torch.Tensor:
+        masked = arguments[0].clone()
+        masked[..., columns] = 0
+        return masked
+
+    with layer.register_forward_pre_hook(mask):
+        yield

@@ -1,0 +1,166 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pytorch_ood import detector as ood
+from scipy import stats
+from sklearn import metrics
+from torch import nn
+
+from oodleak_core import InputError, compare, compare_live
+from oodleak_core.comparison.collection import METHODS
+from oodleak_core.comparison.live import TITLES
+from oodleak_core.scoring.detectors import DETECTORS
+from oodleak_core.scoring.metrics import Placements
+from tests.toys import HOSTILE, NAMES, World, two_ood_sets, write_bundle
+
+
+@pytest.fixture(scope="module")
+def plain():
+    """Each ID class lights its own units. OOD rows light a few of every class's, and units of their own."""
+    rng = np.random.default_rng(0)
+    centres = np.vstack([np.kron(np.eye(4, 5), np.full(8, 3.0)), np.r_[np.tile([1.5] + [0.0] * 7, 4), [1.5] * 8]])
+    batches = [
+        [(torch.tensor(rng.normal(centres[labels], 0.4), dtype=torch.float32), torch.tensor(labels))]
+        for labels in (np.arange(800) % 4, np.arange(200) % 4, np.full(100, 4))
+    ]
+
+    def model(seed):
+        torch.manual_seed(seed)
+        network = nn.Sequential(nn.Linear(40, 40), nn.ReLU(), nn.Dropout(0.2), nn.Linear(40, 4))
+        weights = (torch.eye(40), torch.zeros(40), torch.tensor(centres[:4] / 12 - 0.02), torch.zeros(4))
+        for parameter, values in zip(network.parameters(), weights, strict=True):
+            parameter.data = values.float() + 0.01 * parameter.data
+        return network
+
+    return [compare_live(model(0), *batches, ensemble=[model(1)]) for _ in range(2)], model(0), batches
+
+
+@pytest.mark.parametrize("name", [*DETECTORS, *METHODS, *TITLES])
+def test_every_detector_is_finite_repeatable_and_higher_for_ood(plain, name):
+    first, second = (each.runs[0] for each in plain[0])
+    assert name in first.scores, first.not_run[name]
+    assert np.isfinite(first.scores[name]).all() and first.scores[name].shape == (300,)
+    assert np.array_equal(first.scores[name], second.scores[name])
+    assert plain[0][0].detectors[name]["low"] > 0.6
+
+
+def test_live_detectors_without_their_inputs_say_why_and_leave_the_model_alone(plain):
+    _, model, batches = plain
+    model[2].p = 0
+    found = compare_live(model.train(), *batches).to_dict()
+    assert {name: entry["reason"][:8] for name, entry in found["not_run"].items()} == dict.fromkeys(
+        ["mc_dropout", "ensemble"], "It needs"
+    )
+    assert (model.training, found["id_accuracy"]) == (True, 1)
+
+
+@pytest.mark.parametrize(("name", "reference"), [("mds", ood.Mahalanobis), ("rmds", ood.RMD), ("knn", ood.KNN)])
+def test_the_detectors_written_here_agree_with_pytorch_ood(name, reference):
+    world = World(spread=0.5)
+    mixing = world.rng.normal(size=(32, 32)).astype(np.float32) + 8 * np.eye(32, dtype=np.float32)
+    sets, labels = world.split(train=3000)
+    sets = {key: rows @ mixing for key, rows in sets.items()}
+    fitted = reference(None).fit_features(torch.tensor(sets["fit"]), torch.tensor(labels["fit_labels"] - 1))
+    theirs = fitted.predict_features(torch.tensor(np.vstack([sets["id_test"], sets["ood_test"]])))
+    assert stats.spearmanr(compare(**sets, **labels).runs[0].scores[name], theirs).statistic > 0.98
+
+
+def test_rmds_ignores_directions_that_no_class_mean_uses():
+    sets, labels = World().split()
+    noise = {name: np.random.default_rng(len(rows)).normal(size=(len(rows), 200)) for name, rows in sets.items()}
+    padded = {name: np.hstack([rows, 0.01 * noise[name]]) for name, rows in sets.items()}
+    louder = padded | {"ood_test": np.hstack([sets["ood_test"], 0.5 * noise["ood_test"]])}
+    before, after = (compare(**each, **labels).runs[0].scores for each in (padded, louder))
+    assert after["mds"][400:].mean() > 5 * before["mds"][400:].mean()
+    moved = {name: np.abs(after[name] - before[name]).mean() for name in ("mds", "rmds")}
+    assert moved["rmds"] < 0.01 * moved["mds"]
+
+
+def test_what_runs_follows_the_inputs():
+    sets, labels = World(width=300).split(train=40, test=20)
+    bare, labelled = compare(**sets).to_dict(), compare(**sets, **labels).to_dict()
+    assert (set(bare["detectors"]), set(bare["not_run"])) == (set(DETECTORS), set(METHODS))
+    assert (len(labelled["detectors"]), labelled["id_accuracy"]) == (21, 1)
+    assert "a linear head was fitted" in labelled["notes"][0]
+    assert labelled["detectors"]["mds"]["auroc"] > 0.99  # with more features than rows
+    logits = {f"{name}_logits": rows[:, :5] for name, rows in sets.items()}
+    found = compare(**sets, **logits).to_dict()
+    assert "msp" in found["detectors"] and "head_weight" in found["not_run"]["react"]["reason"]
+    with pytest.raises(InputError, match="head_weight must hold 300"):
+        compare(**sets, head_weight=np.ones((5, 7)))
+
+
+@pytest.mark.parametrize("labelled", [("id_test_labels",), ("fit_labels", "id_test_labels")])
+def test_the_test_sets_logits_are_used_without_the_fit_sets(labelled):
+    world = World()
+    sets, labels = world.split()
+    logits = {f"{name}_logits": sets[name] @ world.centres[[3, 5, 1, 2, 4]].T for name in ("id_test", "ood_test")}
+    found = compare(**sets, **logits, **{key: labels[key] for key in labelled})
+    assert found.runs[0].scores["mls"] == pytest.approx(-np.vstack(list(logits.values())).max(1), rel=1e-5)
+    assert (found.to_dict()["id_accuracy"], found.to_dict()["notes"]) == (pytest.approx(1, abs=0.01), [])
+    assert "logits of the fit set" in found.runs[0].not_run["kl_matching"]
+
+
+def test_class_names_find_their_logits_in_any_order():
+    world = World()
+    sets, labels = world.split()
+    weight = world.centres[[3, 5, 1, 2, 4]]
+    found = compare(**sets, **{key: NAMES[values] for key, values in labels.items()}, head_weight=weight)
+    assert (found.to_dict()["id_accuracy"], found.to_dict()["not_run"]) == (pytest.approx(1, abs=0.01), {})
+
+
+def test_figures_are_openoods_means_over_the_sets():
+    sets, labels = two_ood_sets()
+    sets["ood_test"]["far away"] = sets["id_test"][:30] + 3
+    found = compare(**sets, fit_labels=labels["fit"], near=["leaky", "clean"])
+    assert (found.verdict, found.groups) == ("leak", {"near": ["leaky", "clean"], "far": ["far away"]})
+    id_scores, by_set = found.runs[0].sides("energy")
+    expected = {}
+    for name, scores in by_set.items():
+        truth, both = np.arange(400 + len(scores)) >= 400, np.r_[id_scores, scores]
+        flagged, caught, _ = metrics.roc_curve(truth, both, drop_intermediate=False)
+        curves = (metrics.precision_recall_curve(*side) for side in ((~truth, -both), (truth, both)))
+        areas = [metrics.auc(recall, precision) for precision, recall, _ in curves]
+        expected[name] = [metrics.roc_auc_score(truth, both), flagged[np.argmax(caught >= 0.95)], *areas]
+    row, keys = found.detectors["energy"], ("auroc", "id_flagged_at_95_ood_caught", "aupr_in", "aupr_out")
+    assert [row[key] for key in keys] == pytest.approx(np.mean(list(expected.values()), 0))
+    assert [row["groups"]["near"][key] for key in keys] == pytest.approx(
+        np.mean([expected["leaky"], expected["clean"]], 0)
+    )
+
+
+def test_the_paired_variance_is_that_of_repeated_samples():
+    rng, gaps = np.random.default_rng(0), []
+    for _ in range(600):
+        rows = [rng.normal(shift, 1, count) for shift, count in ((0, 150), (1, 40), (2, 90))]
+        first, second = ([side + rng.normal(0, 0.5, len(side)) for side in rows] for _ in range(2))
+        gaps.append(Placements.of(first[0], first[1:]) - Placements.of(second[0], second[1:]))
+    assert np.mean([gap.variance for gap in gaps]) == pytest.approx(np.var([gap.area for gap in gaps]), rel=0.15)
+
+
+def test_the_command_ranks_a_users_leaked_split_twice_and_exports(run, tmp_path):
+    sets, labels = two_ood_sets()
+    ood_test, names = np.vstack(list(sets["ood_test"].values())), np.repeat([f"{HOSTILE} 5%", "=b_c"], 80)
+    np.savez(tmp_path / "a.npz", **sets | {"ood_test": ood_test}, fit_labels=labels["fit"], ood_test_sets=names)
+    exports = ["--csv", tmp_path / "a.csv", "--latex", tmp_path / "a.tex"]
+    found = json.loads(run("compare", tmp_path / "a.npz", "--ranks", "--json", *exports)[1])
+    assert [each["verdict"] for each in found["conditions"].values()] == ["leak", "no_leak_found"]
+    table = pd.read_csv(io.StringIO((tmp_path / "a.csv").read_text()))
+    assert table["detector"].tolist() == list(found["detectors"]) and "'=b_c auroc" in table
+    assert table["auroc"].is_monotonic_decreasing and table["p_against_leader"][1:].between(0, 1).all()
+    assert r"$<$b$>$x$<$/b$>$ *y* =1+1 5\%" in (tmp_path / "a.tex").read_text()
+
+
+@pytest.mark.parametrize(("benchmark", "splits", "detectors"), [("open-set", 2, 21), ("one-class", 5, 3)])
+def test_benchmarks_of_many_splits(run, tmp_path, benchmark, splits, detectors):
+    write_bundle(tmp_path, names=NAMES[:5])
+    found = json.loads(run("compare", tmp_path, "--benchmark", benchmark, "--splits", 2, "--json")[1])
+    assert (list(found["verdicts"].values()), len(found["detectors"])) == (["no_leak_found"] * splits, detectors)
+    row = found["detectors"]["isolation_forest"]
+    areas = [part["auroc"] for part in row["parts"].values()]
+    assert row["low"] == pytest.approx(max(stats.ttest_1samp(areas, 0).confidence_interval().low, 0))
+    assert found["counts"]["id_test"] == (180 if benchmark == "open-set" else 60)
