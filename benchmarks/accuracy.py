@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import settings
 from benchmarks.settings import Setting
-from oodleak_core.api import audit_split
-from oodleak_core.checks.excess import power_bound
-from oodleak_core.repairs import repair
-from oodleak_core.sets.split import make_split
+from oodleak_core.api import repair
+from oodleak_core.checks.fit_set.excess import power_bound
+from oodleak_core.pipeline import audit_split
+from oodleak_core.readers.from_arrays import split_from
 
 # Bundles, and how many of their classes are held out in turn. No threshold was chosen on REPORTED.
 TUNING = {"cifar10-resnet18": 10, "fashion-mnist-dinov2": 10, "tobacco3482-minilm": 10, "clinc150-minilm": 10}
@@ -85,7 +85,7 @@ def run(job: tuple[str, Job]) -> list[dict[str, Any]]:
 
 
 def grade(setting: Setting) -> dict[str, Any]:
-    split = make_split({"fit": setting.fit, "id_test": setting.id_test, "ood_test": setting.ood_test, **setting.labels})
+    split = split_from(setting.fit, setting.id_test, setting.ood_test, **setting.labels)
     result = audit_split(split)
     truth, suspects = int(setting.leaked.sum()), result.suspects
     record = {
@@ -106,7 +106,7 @@ def grade(setting: Setting) -> dict[str, Any]:
     if setting.case == "whole" and setting.features == "frozen" and result.verdict == "leak":
         repaired = repair(split, result)
         removed = setting.leaked[repaired.removed["row"]]
-        ideal = audit_split(replace(split, sets={**split.sets, "fit": split.fit[~setting.leaked]})).metrics
+        ideal = audit_split(split.with_rows("fit", np.flatnonzero(~setting.leaked))).metrics
         record["leaked_left"], record["clean_lost"] = (
             1 - removed.sum() / truth,
             (~removed).sum() / (~setting.leaked).sum(),

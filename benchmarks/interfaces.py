@@ -20,7 +20,8 @@ import oodleak_core as oodleak
 from benchmarks.browser import APP, WINDOW, chromium, idle, serving
 from benchmarks.speed import timed
 from oodleak_core.readers.labelled_data import bundle_of
-from oodleak_core.support.cache import forget_all
+from oodleak_core.sets.row_set import RowSet
+from oodleak_core.support import cache
 
 ROWS, WIDTH, CLASSES = 4000, 512, 12
 Jobs = Iterator[tuple[str, Callable[[], Any]]]
@@ -44,7 +45,7 @@ def write_inputs(folder: Path, n_fit: int) -> dict[str, Any]:
     )
     table.to_parquet(folder / "split.parquet", index=False)
     table.to_csv(folder / "split.csv", index=False, float_format="%.5g")
-    bundle_of({key: parts[key] for key in ("fit", "fit_labels")}, {}, folder / "bundle", {})
+    bundle_of({"fit": RowSet(parts["fit"], parts["fit_labels"])}, folder / "bundle", {})
     np.save(folder / "bundle" / "map.npy", rng.random((n_fit, 2)))  # or a UMAP worker would share the cores
     return parts
 
@@ -110,7 +111,7 @@ def main() -> None:
         for n_fit in (ROWS // 4, ROWS, 10 * ROWS):
             (folder := Path(top) / str(n_fit)).mkdir()
             parts = write_inputs(folder, n_fit)
-            forget_all()
+            cache.KEPT.clear()
             with browser.new_page(viewport=WINDOW) as page:
                 groups = [command_jobs(folder)] * (n_fit >= ROWS) + [
                     python_jobs(folder, parts),

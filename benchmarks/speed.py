@@ -25,7 +25,7 @@ from oodleak_core.scoring.gaussian import Gaussian, Moments
 from oodleak_core.scoring.neighbours import search
 from oodleak_core.sets import bundle
 from oodleak_core.sets.arrays import blocks
-from oodleak_core.support.cache import forget_all
+from oodleak_core.support import cache
 
 CLASSES, TRAIN_ROWS, TEST_ROWS, FACTORS = 10, 50_000, 10_000, 128
 
@@ -100,7 +100,7 @@ def switches(script_leaked: float, folder: Path) -> None:
     result = explorer.audit(Setting(("3",), "fit-excluded", features="frozen"))
     show("leaked to fit-excluded", script_excluded, ours, gap(result, expected))
     show("another class, fit-excluded", script_excluded, switch("456", "fit-excluded"))
-    forget_all()
+    cache.KEPT.clear()
     ours, _ = timed(Explorer(open_bundle(folder)).sweep, "frozen", ["leaked", "fit-excluded"])
     show(
         "cold sweep (the script's time is 10 × its two above)",

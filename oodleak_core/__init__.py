@@ -4,27 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from oodleak_core.api import Audit as Audit
     from oodleak_core.api import audit as audit
     from oodleak_core.api import audit_files as audit_files
+    from oodleak_core.api import repair as repair
     from oodleak_core.comparison.live import compare_live as compare_live
     from oodleak_core.comparison.running import compare as compare
     from oodleak_core.diagnosis.fingerprint import Rule as Rule
     from oodleak_core.explorer.bundle_explorer import Explorer as Explorer
     from oodleak_core.explorer.notebook import explore as explore
     from oodleak_core.readers.files import read_split as read_split
-    from oodleak_core.repairs import repair as repair
     from oodleak_core.sets.demos import open_bundle as open_bundle
     from oodleak_core.sets.setting import Setting as Setting
+    from oodleak_core.sets.split import Split as Split
     from oodleak_core.support.errors import InputError as InputError
+    from oodleak_core.views.audit import Audit as Audit
 
 # Loaded on first use, so that `oodleak --help` and the UMAP worker do not wait for scikit-learn.
 _HOMES = {
-    "Audit": "api",
+    "Audit": "views.audit",
     "Explorer": "explorer.bundle_explorer",
     "InputError": "support.errors",
     "Rule": "diagnosis.fingerprint",
     "Setting": "sets.setting",
+    "Split": "sets.split",
     "audit": "api",
     "audit_files": "api",
     "compare": "comparison.running",
@@ -32,7 +34,7 @@ _HOMES = {
     "explore": "explorer.notebook",
     "open_bundle": "sets.demos",
     "read_split": "readers.files",
-    "repair": "repairs",
+    "repair": "api",
 }
 __all__ = [name for name in _HOMES if name != "compare_live"]  # which `import *` would load torch for
 

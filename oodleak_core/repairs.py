@@ -1,4 +1,4 @@
-"""repair(): a split without its leaked fit rows, and what that did to the detectors."""
+"""A split without its leaked fit rows, and what that did to the detectors."""
 
 from dataclasses import dataclass, replace
 from typing import IO, Any
@@ -6,15 +6,16 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from oodleak_core.api import Audit, audit_split, fit_detectors
-from oodleak_core.checks.rows_to_remove import rows_to_remove
-from oodleak_core.readers.files import without_rows, write_parts
+from oodleak_core.checks.verdict import WAYS
+from oodleak_core.pipeline import fit_detectors
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import auroc
-from oodleak_core.sets.arrays import MIN_ROWS, float_rows
-from oodleak_core.sets.split import APPROXIMATE, Origin, Split
+from oodleak_core.sets.arrays import MIN_ROWS
+from oodleak_core.sets.split import Origin, Split
+from oodleak_core.sets.split_file import write_split
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import counted
+from oodleak_core.views.audit import Audit
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,8 @@ class Repair:
     def approximate(self) -> bool:
         return bool((self.removed["by"] == "score").any())
 
-    def write(self, original: Split, file: IO[bytes]) -> None:
-        """Write the original's arrays as an .npz, less the removed rows."""
-        parts = without_rows(original.parts, self.removed["row"].to_numpy())
-        write_parts(parts | ({APPROXIMATE: np.array(True)} if self.approximate else {}), file)
+    def write(self, file: IO[bytes]) -> None:
+        write_split(self.split, file)
 
     @property
     def needs_retraining(self) -> bool | None:
@@ -56,9 +55,7 @@ class Repair:
             lines.append("The model needs retraining too: it was trained on an OOD class.")
         elif self.needs_retraining is None:
             lines.append("If the model was trained on the removed rows, it needs retraining too.")
-        if any(twin["in_id_test"] for twin in self.before.checks["class_twins"].evidence.get("twins", [])):
-            lines.append("The ID test set holds the leaked class too. Test sets are never changed: remove it there.")
-        return lines
+        return lines + [line for finding in self.before.checks.values() for line in finding.advice]
 
     @property
     def auroc_table(self) -> pd.DataFrame:
@@ -81,22 +78,30 @@ class Repair:
         }
 
 
-def repair(split: Split, before: Audit | None = None, seed: int = 0) -> Repair:
-    """Take the leaked rows out of the fit set. `before` is the split's audit, if there is one already."""
-    before = before or audit_split(split, seed)
+def repair_split(split: Split, before: Audit) -> Repair:
     removed = rows_to_remove(split, before)
     if removed.empty:
         return Repair(split, removed, before, {name: before.metrics[name].auroc for name in DETECTORS})
-    keep = np.ones(len(split.fit), bool)
-    keep[removed["row"]] = False
-    if keep.sum() < MIN_ROWS:
-        raise InputError("Nearly the whole fit set is leaked, so there is nothing left to keep. Check the set names.")
-    labels, ids = (
-        {name: values[keep] if name == "fit" else values for name, values in by_set.items()}
-        for by_set in (split.labels, split.ids)
-    )
-    sets = {**split.sets, "fit": float_rows(split.fit, keep)}
-    repaired = replace(split, sets=sets, labels=labels, ids=ids, origin=Origin("A repaired split."), parts={})
-    n_id = len(split.id_test)
-    scores = fit_detectors(repaired, seed).scores
+    repaired, n_id = without_rows(split, removed), len(split.id_test)
+    scores = fit_detectors(repaired, before.seed).scores
     return Repair(repaired, removed, before, {name: auroc(s[:n_id], s[n_id:]) for name, s in scores.items()})
+
+
+def rows_to_remove(split: Split, result: Audit) -> pd.DataFrame:
+    """One line a fit row: `row`, `label`, `by` (label, copy, or score, which is approximate) and the user's `id`."""
+    fit = split.sets["fit"]
+    by = np.full(len(fit), "", dtype=object)
+    for way in reversed(WAYS):  # the surest way has the last word
+        by[result.judgement.removals[way]] = way
+    rows = np.flatnonzero(by != "")
+    table = pd.DataFrame({"row": rows, "label": "" if fit.labels is None else fit.labels[rows], "by": by[rows]})
+    return table if fit.ids is None else table.assign(id=fit.ids[rows])
+
+
+def without_rows(split: Split, removed: pd.DataFrame) -> Split:
+    """The split without the fit rows that `rows_to_remove` lists."""
+    kept = np.setdiff1d(np.arange(len(split.fit)), removed["row"])
+    if len(kept) < MIN_ROWS:
+        raise InputError("Nearly the whole fit set is leaked, so there is nothing left to keep. Check the set names.")
+    approximate = split.origin.approximate or bool((removed["by"] == "score").any())
+    return replace(split.with_rows("fit", kept), origin=Origin("A repaired split.", approximate=approximate))

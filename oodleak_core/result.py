@@ -1,22 +1,24 @@
 """Everything that an audit finds. The app, the CLI, the notebook and the report all show this."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from oodleak_core.checks.excess import LeakedRows
-from oodleak_core.checks.finding import Finding
+from oodleak_core.checks.finding import Finding, LeakedRows
 from oodleak_core.checks.multiple_ood_sets import reason_for_all
-from oodleak_core.checks.verdict import Judgement, Verdict, reason
+from oodleak_core.checks.thresholds import POWER
+from oodleak_core.checks.verdict import Judgement, Verdict
 from oodleak_core.diagnosis.below_chance import BelowChance
 from oodleak_core.diagnosis.fingerprint import Fingerprint, Rule
 from oodleak_core.diagnosis.own_scores import Cause
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import Metrics, auroc_interval, roc_points
-from oodleak_core.sets.split import Origin
+from oodleak_core.sets.row_set import RowSet
+from oodleak_core.sets.split import Origin, Role, Split
+from oodleak_core.support.wording import counted
 
 READER = "oracle_lda"
 SCORERS = {**DETECTORS, READER: "OracleLDA"}
@@ -25,22 +27,23 @@ Curves = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """It holds no features, so it is cheap to keep."""
-
     judgement: Judgement
     scores: dict[str, np.ndarray]  # by scorer: the ID test rows, then the OOD test rows
-    counts: dict[str, int]
+    sets: Mapping[Role, RowSet]  # without their features
     ood_classes: dict[str, np.ndarray]
     below_chance: list[BelowChance]
     metrics: dict[str, Metrics]
     rule: Rule
     seed: int
-    labels: Mapping[str, np.ndarray]  # by set
-    ids: Mapping[str, np.ndarray]
     origin: Origin
     causes: dict[str, list[Cause]]  # for each of the user's detectors that is below chance without a leak
     ood_sets: Mapping[str, "Result"]  # each named OOD set's own audit, where there are several
     ood_set_rows: Mapping[str, np.ndarray]
+    get_split: Callable[[], Split]  # a function, so that a bundle's cached results need not hold features
+
+    @property
+    def counts(self) -> dict[Role, int]:
+        return {role: len(rows) for role, rows in self.sets.items()}
 
     @property
     def verdict(self) -> Verdict:
@@ -103,14 +106,11 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values. docs/reference.md lists the keys."""
-        fingerprint = self.fingerprint
+        fingerprint, fit_ids = self.fingerprint, self.sets["fit"].ids
         return {
             "verdict": self.verdict,
             "reason": self.reason,
-            "checks": {
-                name: {**vars(finding), "rows": finding.rows.tolist(), "notes": list(finding.notes)}
-                for name, finding in self.checks.items()
-            },
+            "checks": {name: finding.to_dict() for name, finding in self.checks.items()},
             "fingerprint": {
                 "fired": fingerprint.fired,
                 **asdict(fingerprint),
@@ -120,7 +120,7 @@ class Result:
             "reader": asdict(self.metrics[READER]),
             "leaked_rows": asdict(self.leaked_rows),
             "suspects": self.suspects.tolist(),
-            "suspect_ids": self.ids["fit"][self.suspects].tolist() if "fit" in self.ids else None,
+            "suspect_ids": None if fit_ids is None else fit_ids[self.suspects].tolist(),
             "counts": self.counts,
             "ood_classes": self.by_ood_class,
             "below_chance": [{**asdict(entry), "sentence": entry.sentence} for entry in self.below_chance],
@@ -130,3 +130,37 @@ class Result:
             },
             "ood_sets": {name: each.to_dict() for name, each in self.ood_sets.items()},
         }
+
+
+def reason(judgement: Judgement, fingerprint: Fingerprint) -> str:
+    """One sentence that says why, and explains any disagreement with the fingerprint."""
+    fit_set, leaked, found = judgement.checks["fit_set"], judgement.leaked_rows, judgement.found
+    if judgement.verdict == "inconclusive":
+        aside = "; the fingerprint fires, but a hard class can do that without a leak" if fingerprint.fired else ""
+        return f"{judgement.checks[judgement.unsure[0]].sentence.removesuffix('.')}{aside}."
+    if judgement.verdict == "no_leak_found":
+        opening = "Hard but clean: the fingerprint fires, yet the" if fingerprint.fired else "The"
+        return (
+            f"{opening} fit set holds no excess of OOD-like rows, and a leak of "
+            f"{fit_set.evidence['smallest_catch']:,} rows would be caught {POWER:.0%} of the time."
+        )
+    if found == ["training_exposure"]:
+        exposure = judgement.checks["training_exposure"].sentence.removesuffix(".")
+        aside = "" if fingerprint.fired else ", and hides from the fingerprint"
+        return f"{exposure}: that flatters the detectors even with a clean fit set{aside}."
+    if found == ["duplicates"]:
+        copies = judgement.checks["duplicates"].sentence.removesuffix(".")
+        aside = "" if fingerprint.fired else ", and the fingerprint does not look for copies"
+        return f"{copies}: the detectors are fitted on rows that they must flag{aside}."
+
+    if not {"fit_set", "class_twins", "duplicates"} & set(found):
+        return judgement.checks[found[0]].sentence
+    if leaked.low == leaked.estimate:
+        cause = f"The fit set holds {counted(leaked.estimate, 'row')} of what this split calls OOD"
+    else:
+        cause = f"The fit set holds about {leaked.estimate:,} OOD rows (95% interval {leaked.low:,} to {leaked.high:,})"
+    if fingerprint.fired:
+        return f"{cause}, so the detectors find them familiar and are marked wrong for it."
+    if fingerprint.decodable:
+        return f"{cause}: leaked, though a detector still scores too well for the fingerprint to fire."
+    return f"{cause}: leaked, though too spread out for the fingerprint."

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from oodleak_core.explorer.split_explorer import Probe
+from oodleak_core.explorer.split_explorer import SplitExplorer
 from oodleak_core.views import charts, frames
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.maps import shared_maps
@@ -16,14 +16,14 @@ st.subheader(
 )
 given = own.choose_split()
 with working(), st.spinner("Auditing"):
-    probe = kept("probe", given.key, lambda: Probe(given.split))
+    probe = kept("probe", given.key, lambda: SplitExplorer(given.split))
 whole = probe.result
 
 st.html(html.verdict(whole))
 for note in whole.origin.notes:
     st.caption(plain(note))
 results.offer_downloads(whole)
-results.offer_repair(lambda: given.split, whole)
+results.offer_repair(whole)
 
 st.divider()
 part = next(iter(probe.parts))

@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from oodleak_core.api import audit_split
 from oodleak_core.comparison import running
 from oodleak_core.comparison.leaderboard import Comparison
+from oodleak_core.pipeline import audit_split
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_tools.studies import findings, records

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from oodleak_core.explorer.scenes import bundle_scene
 from oodleak_core.views import charts, frames
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
@@ -29,7 +30,7 @@ with working():
 conditions = explorer.conditions(setting)
 st.html(html.verdict(result))
 st.caption(plain(result.origin.about))
-roc_panel = results.show_scene(explorer.scene(setting, result, previews), colour, "the frozen backbone")
+roc_panel = results.show_scene(bundle_scene(explorer, setting, result, previews), colour, "the frozen backbone")
 with roc_panel, working():
     curves = explorer.curves_by_condition(setting)
     draw(frames.roc_frame(result, CONDITION_NAMES[condition], curves), charts.roc, width="content")
@@ -54,7 +55,7 @@ with st.container(horizontal=True, gap="medium"):
 st.divider()
 results.show_evidence(result)
 results.offer_downloads(result)
-results.offer_repair(lambda: explorer.split(setting), result)
+results.offer_repair(result)
 
 st.divider()
 heading(

@@ -79,7 +79,7 @@ def test_a_folder_of_features_comes_before_the_demo_of_its_name(run, tmp_path, m
 
 
 def test_a_crash_is_not_mistaken_for_a_leak(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("oodleak_core.api.audit_split", lambda *_: 1 / 0)
+    monkeypatch.setattr("oodleak_core.pipeline.audit_split", lambda *_: 1 / 0)
     assert run("audit", saved(tmp_path)[0])[0] == 2
 
 

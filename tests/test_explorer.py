@@ -1,11 +1,12 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from oodleak_core import Explorer, InputError, Setting, open_bundle
-from oodleak_core.api import audit_split
-from oodleak_core.explorer import bundle_explorer
+from oodleak_core.explorer import spaces, stored_sweep
+from oodleak_core.pipeline import audit_split
 from oodleak_core.sets.demos import demos
 from oodleak_core.sets.setting import CONDITIONS
 from oodleak_core.support.paths import APP_FOLDER
@@ -39,7 +40,7 @@ def test_cached_answers_equal_a_cold_audit(toy, condition, features):
 def test_each_condition_has_its_true_meaning(toy, condition, features, found):
     setting = Setting("ant", condition, features=features)
     assert toy.audit(setting).judgement.found == found
-    assert "ant" not in toy.split(setting).labels["id_test"]
+    assert "ant" not in toy.split(setting).sets["id_test"].labels
 
 
 def test_the_retrained_head_never_sees_the_class(toy, tmp_path):
@@ -65,8 +66,8 @@ def test_one_id_class_is_enough_and_none_is_not(toy):
 
 
 def test_threads_share_one_training(tmp_path, monkeypatch):
-    calls, train = [], bundle_explorer.train_head
-    monkeypatch.setattr(bundle_explorer, "train_head", lambda *arguments: calls.append(1) or train(*arguments))
+    calls, train = [], spaces.train_head
+    monkeypatch.setattr(spaces, "train_head", lambda *arguments: calls.append(1) or train(*arguments))
     bundle = write_bundle(tmp_path, seed=77)
     with ThreadPoolExecutor(4) as pool:
         verdicts = set(pool.map(lambda name: Explorer(bundle).audit(Setting(name)).verdict, NAMES))
@@ -78,6 +79,26 @@ def test_a_stored_sweep_is_dropped_when_the_features_change(toy):
     toy.store(settings)
     assert Explorer(open_bundle(toy.bundle.folder)).is_stored(settings)
     assert not Explorer(write_bundle(toy.bundle.folder, seed=1)).is_stored(settings)
+
+
+def test_a_stored_sweep_is_dropped_when_the_method_changes(toy, tmp_path, monkeypatch):
+    settings = toy.sweep_settings("frozen", ["leaked"])[:1]
+    toy.store(settings)
+    copy = shutil.copytree(stored_sweep.PACKAGE, tmp_path / "code")
+    monkeypatch.setattr(stored_sweep, "PACKAGE", copy)
+    monkeypatch.setattr(stored_sweep, "method_key", stored_sweep.method_key.__wrapped__)
+    assert Explorer(toy.bundle).is_stored(settings)
+    with (copy / "checks" / "thresholds.py").open("a") as file:
+        file.write("POWER = 0.9")
+    assert not Explorer(toy.bundle).is_stored(settings)
+
+
+def test_two_users_with_the_same_features_each_get_their_own_ids(tmp_path):
+    for name in ("ann", "bob"):
+        rows = write_bundle(tmp_path / name).rows
+        rows.assign(name=[f"{name} {row}" for row in rows.index]).to_parquet(tmp_path / name / "rows.parquet")
+        result = Explorer(open_bundle(tmp_path / name)).audit(Setting("ant"))
+        assert {text.split()[0] for text in result.to_dict()["suspect_ids"]} == {name}
 
 
 @pytest.mark.parametrize("name", demos())

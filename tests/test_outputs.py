@@ -17,7 +17,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from oodleak_core import InputError, audit, audit_files, explore, read_split, repair
-from oodleak_core.explorer.split_explorer import Probe
+from oodleak_core.explorer.split_explorer import SplitExplorer
 from tests.toys import HOSTILE, World, two_ood_sets
 
 SETS, LABELS = two_ood_sets()
@@ -46,7 +46,7 @@ def test_many_clean_sets_share_one_error_budget():
 def test_a_probe_looks_at_each_class(tmp_path):
     ood = np.vstack(list(SETS["ood_test"].values()))
     np.savez(tmp_path / "a.npz", **{**SETS, "ood_test": ood}, ood_test_labels=np.repeat(["a", "b"], 80))
-    probe = Probe(read_split(tmp_path / "a.npz"))
+    probe = SplitExplorer(read_split(tmp_path / "a.npz"))
     assert [probe.audit(part).verdict for part in probe.parts] == ["leak", "leak", "no_leak_found"]
     assert probe.result.ood_classes_table()["verdict"].tolist() == ["leak", "no_leak_found"]
     assert len(repair(probe.split, probe.result).removed) > 100
@@ -95,9 +95,9 @@ def test_awkward_features_just_work(change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"ood_test_labels": [1] * 160}, "must be a dict"),
+        ({"ood_test_labels": {"lekay": [1] * 80}}, "names lekay, and the OOD sets are: leaky, clean"),
         ({"scores": {"mine": ([1] * 3, {"leaky": [1] * 80, "clean": [1] * 80})}}, "one finite score"),
-        ({"ood_test": {"a": SETS["fit"], "b": SETS["fit"][:2]}}, "the OOD set b has 2 rows"),
+        ({"ood_test": {"a": SETS["fit"], "b": SETS["fit"][:2]}}, "The OOD set b has 2 rows"),
     ],
 )
 def test_bad_sets_and_scores_say_why(change, message):

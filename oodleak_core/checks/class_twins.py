@@ -6,7 +6,15 @@ import numpy as np
 from scipy import special
 
 from oodleak_core.checks.evidence.resemblance import Resemblance
-from oodleak_core.checks.finding import TWINS_BUDGET, Finding
+from oodleak_core.checks.finding import Finding, Note
+from oodleak_core.checks.registry import Case, check
+from oodleak_core.checks.thresholds import (
+    SIMILAR_COSINE,
+    TWIN_AUROC,
+    TWIN_AUROC_LOW,
+    TWIN_COSINE,
+    TWINS_BUDGET,
+)
 from oodleak_core.scoring.class_distances import class_means
 from oodleak_core.scoring.metrics import auroc_interval
 from oodleak_core.sets.arrays import MIN_ROWS, spread_sample
@@ -14,9 +22,6 @@ from oodleak_core.sets.labels import class_key, is_number
 from oodleak_core.sets.split import Split
 from oodleak_core.support.wording import listing
 
-# Chosen on the tuning sets, where twins had a cosine of 0.86 or more and other pairs 0.65 or less.
-TWIN_COSINE, SIMILAR_COSINE = 0.8, 0.3
-TWIN_AUROC, TWIN_AUROC_LOW = 0.8, 0.65  # a reader's estimate and lower bound must stay under these
 CLASS_SAMPLE = 400  # rows of each class that a comparison reads
 WHOLE_SET = "the OOD set"
 
@@ -30,7 +35,14 @@ class Pair:
     twins: bool
 
 
-def check_twins(split: Split, resemblance: Resemblance, share: float) -> Finding:
+@check(
+    "Class twins",
+    "whether an OOD class is also a labelled ID class",
+    "no OOD class with the name or the features of a fit class",
+    place=2,
+)
+def class_twins(case: Case) -> Finding:
+    split, resemblance, share = case.split, case.resemblance, case.budget_share
     fit_classes = split.classes("fit")
     if not fit_classes:
         return Finding("not_checked", "Without fit labels, a class that is in the ID test set too was not checked.")
@@ -52,7 +64,7 @@ def check_twins(split: Split, resemblance: Resemblance, share: float) -> Finding
     ]
     alike = [(pair.ood_class, pair.fit_class) for pair in pairs if pair.twins]
     similar = [f"{pair.ood_class} and {pair.fit_class} (AUROC {pair.auroc:.2f})" for pair in pairs if not pair.twins]
-    notes: tuple[str, ...] = (f"Similar, but not twins: {listing(similar, 5)}.",) if similar else ()
+    notes: tuple[Note, ...] = (Note(f"Similar, but not twins: {listing(similar, 5)}."),) if similar else ()
     evidence = {
         "twins": [
             {"ood_class": name, "fit_class": twin, "by": by, "in_id_test": twin in split.classes("id_test")}
@@ -72,8 +84,19 @@ def check_twins(split: Split, resemblance: Resemblance, share: float) -> Finding
         for name, twin in alike
     ]
     if in_both := [twin for twin in twins if twin in split.classes("id_test")]:
-        notes += (f"Warning: the ID test set holds {listing(in_both)} too.",)
-    return Finding("found", f"{len(rows):,} fit rows belong to a twin: {listing(causes, 3)}.", evidence, rows, notes)
+        notes += (Note(f"the ID test set holds {listing(in_both)} too.", is_warning=True),)
+    return Finding(
+        "found",
+        f"{len(rows):,} fit rows belong to a twin: {listing(causes, 3)}.",
+        evidence,
+        rows,
+        notes,
+        removals={"label": rows},
+        advice=("The ID test set holds the leaked class too. Test sets are never changed: remove it there.",)
+        if in_both
+        else (),
+        class_statuses={name: "found" for name, _ in namesakes + alike},
+    )
 
 
 def _nearest_pairs(

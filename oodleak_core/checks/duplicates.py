@@ -5,29 +5,39 @@ from itertools import combinations
 
 import numpy as np
 
-from oodleak_core.checks.evidence.repeats import Repeats
-from oodleak_core.checks.finding import COPY_BUDGET, NO_ROWS, Finding
-from oodleak_core.scoring.detectors import Fitted
+from oodleak_core.checks.finding import NO_ROWS, Finding, Note
+from oodleak_core.checks.registry import Case, check
+from oodleak_core.checks.thresholds import (
+    COPY_BUDGET,
+    FEWEST_LOOSE,
+    LEAK_SHARE,
+    LOOSE,
+    NEAR,
+    RING,
+)
+from oodleak_core.scoring.detectors import DETECTORS, Fitted
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.scoring.neighbours import RESOLUTION, Neighbours, search
 from oodleak_core.sets.arrays import SKETCH_WIDTH, sketch
-from oodleak_core.sets.split import SET_NAMES, Split
+from oodleak_core.sets.split import OOD_ROLES, SET_NAMES, Role
 from oodleak_core.support.wording import counted
 
-LEAK_SHARE = 0.01  # of an OOD set, copied in the fit set
-RING = 20  # the neighbour whose distance is the yardstick for "near"
-NEAR = 0.25  # a near copy lies within this share of the yardstick; paraphrases in the tuning sets began at 0.28
-LOOSE, FEWEST_LOOSE = 0.4, 5  # re-encoded copies lie further off, and count when there are this many
 SKETCH_SLACK = 1.5  # over five standard deviations of a sketched distance
-ORDER = ("fit", "id_test", "id_val", "ood_test", "ood_val")  # each set is searched for in those before it
+ORDER: tuple[Role, ...] = (
+    "fit",
+    "id_test",
+    "id_val",
+    "ood_test",
+    "ood_val",
+)  # each set is searched for in those before it
 
 
 @dataclass(frozen=True, eq=False)
 class Copies:
     """Which rows of `name` have a copy in `within`, and which rows of `within` those copies are."""
 
-    name: str
-    within: str
+    name: Role
+    within: Role
     exact: np.ndarray
     near: np.ndarray
     originals: np.ndarray
@@ -38,7 +48,7 @@ class Copies:
 
     @property
     def ood_in_fit(self) -> bool:
-        return self.within == "fit" and self.name.startswith("ood")
+        return self.within == "fit" and self.name in OOD_ROLES
 
     @property
     def sentence(self) -> str:
@@ -48,7 +58,9 @@ class Copies:
         )
 
 
-def check_duplicates(split: Split, fitted: Fitted, repeats: Repeats) -> Finding:
+@check("Duplicates", "whether OOD examples are copied in the fit set", "no OOD example copied in the fit set", place=3)
+def duplicates(case: Case) -> Finding:
+    split, fitted, repeats = case.split, case.fitted, case.repeats
     values, placeholders, n_id = repeats.values, repeats.placeholders, len(split.id_test)
     known = {
         ("fit", "id_test"): fitted.neighbours[:n_id, :RING],
@@ -57,7 +69,9 @@ def check_duplicates(split: Split, fitted: Fitted, repeats: Repeats) -> Finding:
     usual, by_chance = _yardstick(known["fit", "id_test"])
     pairs = []
     for within, name in combinations([name for name in ORDER if name in split.sets], 2):
-        lists = known.get((within, name)) or _search_if_close(split.sets[name], split.sets[within], LOOSE * usual)
+        lists = known.get((within, name)) or _search_if_close(
+            split.sets[name].features, split.sets[within].features, LOOSE * usual
+        )
         real = ~placeholders[name][:, None] & ~placeholders[within][lists.rows]
         yardsticks = np.minimum(lists.distances[:, -1:], usual) * real
         close = lists.distances.clip(RESOLUTION) < min(LOOSE, by_chance) * yardsticks
@@ -69,9 +83,14 @@ def check_duplicates(split: Split, fitted: Fitted, repeats: Repeats) -> Finding:
             pairs.append(Copies(name, within, exact, close.any(1) & ~exact, originals))
 
     leaks = [pair for pair in pairs if pair.ood_in_fit and pair.copied.mean() >= LEAK_SHARE]
-    notes = [f"Warning: {pair.sentence}" for pair in pairs if pair not in leaks]
+    notes = [Note(pair.sentence, is_warning=True) for pair in pairs if pair not in leaks]
     if n_blank := sum(int(mask.sum()) for mask in placeholders.values()):
-        notes.append(f"Data quality: {counted(n_blank, 'row')} are blank or placeholders that repeat across classes.")
+        notes.append(
+            Note(f"Data quality: {counted(n_blank, 'row')} are blank or placeholders that repeat across classes.")
+        )
+    without = _auroc_without(pairs, fitted, n_id)
+    areas = ", ".join(f"{DETECTORS[detector]} {area:.3f}" for detector, area in (without or {}).items())
+    details = (f"AUROC without the copied test rows: {areas}.",) if without else ()
     evidence = {
         "pairs": [
             {
@@ -85,16 +104,30 @@ def check_duplicates(split: Split, fitted: Fitted, repeats: Repeats) -> Finding:
             for pair in pairs
         ],
         "placeholder_rows": n_blank,
-        "auroc_without_copies": _auroc_without(pairs, fitted, n_id),
+        "auroc_without_copies": without,
     }
     rows = np.unique(np.concatenate([NO_ROWS, *(pair.originals for pair in pairs if pair.ood_in_fit)]))
     if leaks:
-        return Finding("found", " ".join(pair.sentence for pair in leaks), evidence, rows, tuple(notes))
+        copied = [pair.copied for pair in leaks if pair.name == "ood_test"]
+        classes = [name for name, members in split.ood_classes.items() if any(mask[members].any() for mask in copied)]
+        return Finding(
+            "found",
+            " ".join(pair.sentence for pair in leaks),
+            evidence,
+            rows,
+            tuple(notes),
+            details,
+            removals={"copy": rows},
+            class_statuses=dict.fromkeys(classes, "found"),
+        )
+    caveats = (
+        (f"{len(rows):,} fit examples are copies of OOD examples, which is under 1% of those.",) if len(rows) else ()
+    )
     if len(rows):
         sentence = f"Under {LEAK_SHARE:.0%} of the OOD rows are copied in the fit set: a warning, not a leak."
     else:
         sentence = "No OOD row is copied in the fit set" + (", but see the warning." if pairs else ".")
-    return Finding("not_found", sentence, evidence, rows, tuple(notes))
+    return Finding("not_found", sentence, evidence, rows, tuple(notes), details, caveats)
 
 
 def _search_if_close(queries: np.ndarray, rows: np.ndarray, reach: float) -> Neighbours:

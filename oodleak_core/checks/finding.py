@@ -1,26 +1,61 @@
-"""The one shape that every check returns, and the error budget that the checks share."""
+"""The one shape that every check returns. Views show these fields, and never read a sentence to learn a fact."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-Status = Literal["found", "not_found", "inconclusive", "not_checked"]
-
-ERROR_BUDGET = 0.01  # the chance of calling a clean split a leak, over all checks and OOD classes
-FIT_SET_BUDGET = 0.9 * ERROR_BUDGET
-TWINS_BUDGET = 0.09 * ERROR_BUDGET
-COPY_BUDGET = 0.01 * ERROR_BUDGET
+Status = Literal["found", "inconclusive", "not_checked", "not_found"]  # the gravest first
+Way = Literal["label", "copy", "score"]  # how a leaked row is known. Only the last is approximate
 
 NO_ROWS = np.empty(0, int)
 
 
+@dataclass(frozen=True)
+class Note:
+    """A remark that does not change the status. A warning is one that the user should act on."""
+
+    text: str
+    is_warning: bool = False
+
+    def __str__(self) -> str:
+        return f"Warning: {self.text}" if self.is_warning else self.text
+
+
+@dataclass(frozen=True)
+class LeakedRows:
+    estimate: int
+    low: int
+    high: int
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """`rows` are fit rows, most suspect first. `notes` are warnings that do not change the status."""
+    """Only `status` and `sentence` are required."""
 
     status: Status
     sentence: str
-    evidence: dict[str, Any] = field(default_factory=dict)
-    rows: np.ndarray = field(default_factory=lambda: NO_ROWS)
-    notes: tuple[str, ...] = ()
+    evidence: dict[str, Any] = field(default_factory=dict)  # plain values, for the JSON
+    rows: np.ndarray = field(default_factory=lambda: NO_ROWS)  # of the fit set, most suspect first
+    notes: tuple[Note, ...] = ()
+    details: tuple[str, ...] = ()  # further sentences, for the table of evidence
+    caveats: tuple[str, ...] = ()  # what the paragraph must add if it clears the split
+    removals: Mapping[Way, np.ndarray] = field(default_factory=dict)  # the fit rows that repair removes
+    advice: tuple[str, ...] = ()  # what repair cannot do for the user
+    estimate: LeakedRows | None = None  # from a check that estimates the leaked rows and cannot list them
+    smallest_catch: int | None = None  # the fewest leaked rows that it would have caught
+    class_statuses: Mapping[str, Status] = field(default_factory=dict)  # for OOD classes that it judged one by one
+
+    @property
+    def has_warning(self) -> bool:
+        return any(note.is_warning for note in self.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "sentence": self.sentence,
+            "evidence": self.evidence,
+            "rows": self.rows.tolist(),
+            "notes": [str(note) for note in self.notes],
+        }

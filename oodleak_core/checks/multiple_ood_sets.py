@@ -1,53 +1,75 @@
 """One judgement of a benchmark from those of its OOD sets: it leaks if any of them does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import TypeVar, get_args
 
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.excess import LeakedRows
-from oodleak_core.checks.finding import NO_ROWS, Finding
-from oodleak_core.checks.verdict import CHECKS, Judgement
+from oodleak_core.checks.finding import NO_ROWS, Finding, LeakedRows, Status
+from oodleak_core.checks.registry import all_checks
+from oodleak_core.checks.verdict import WAYS, Judgement, union
 from oodleak_core.support.wording import listing
 
-GRAVITY = ("found", "inconclusive", "not_checked", "not_found")
+T = TypeVar("T")
+GRAVITY = get_args(Status)
 
 
 def judge_all(judgements: Mapping[str, Judgement]) -> Judgement:
-    checks = {check: _gravest({name: each.checks[check] for name, each in judgements.items()}) for check in CHECKS}
+    checks = {
+        check: _gravest({name: each.checks[check] for name, each in judgements.items()}) for check in all_checks()
+    }
+    removals = {way: union([each.removals[way] for each in judgements.values()]) for way in WAYS}
     leaking = [each for each in judgements.values() if each.verdict == "leak" and each.leaked_rows.estimate]
     if not leaking:
         widest = max(judgements.values(), key=lambda each: (len(each.suspects), each.leaked_rows.high))
-        return Judgement(checks, widest.leaked_rows, widest.suspects)
+        return Judgement(checks, widest.leaked_rows, widest.suspects, removals)
     suspects = _interleaved([each.suspects for each in leaking])
     # Two sets may point at the same rows or at different ones.
     low, high = max(each.leaked_rows.low for each in leaking), sum(each.leaked_rows.high for each in leaking)
     estimate = min(len(suspects), sum(each.leaked_rows.estimate for each in leaking))
-    return Judgement(checks, LeakedRows(max(estimate, low), low, high), suspects)
+    return Judgement(checks, LeakedRows(max(estimate, low), low, high), suspects, removals)
 
 
 def reason_for_all(sets: Mapping[str, tuple[Judgement, str]]) -> str:
     """Which sets decide the verdict, and the reason of the one that says most."""
-    for verdict, words in (("leak", "leak"), ("inconclusive", "cannot be cleared")):
+    for verdict, one, several in (
+        ("leak", "leaks", "leak"),
+        ("inconclusive", "cannot be cleared", "cannot be cleared"),
+    ):
         if names := [name for name, (judgement, _) in sets.items() if judgement.verdict == verdict]:
             lead = max(names, key=lambda name: sets[name][0].leaked_rows.estimate)
-            verb = words + "s" * (verdict == "leak" and len(names) == 1)
-            which = f" For {lead}:" * (len(names) > 1)
-            return f"Of {len(sets)} OOD sets, {listing(names, 5)} {verb}.{which} {sets[lead][1]}"
-    weakest = max(sets, key=lambda name: sets[name][0].checks["fit_set"].evidence["smallest_catch"])
+            if len(names) == 1:
+                return f"Of {len(sets)} OOD sets, {lead} {one}. {sets[lead][1]}"
+            return f"Of {len(sets)} OOD sets, {listing(names, 5)} {several}. For {lead}: {sets[lead][1]}"
+    weakest = max(sets, key=lambda name: sets[name][0].smallest_catch or 0)
     return f"That holds for all {len(sets)} OOD sets. For {weakest}, where the check is weakest: {sets[weakest][1]}"
 
 
 def _gravest(findings: Mapping[str, Finding]) -> Finding:
     status = min((finding.status for finding in findings.values()), key=GRAVITY.index)
     gravest = {name: finding for name, finding in findings.items() if finding.status == status}
-    lead = max(gravest, key=lambda name: (len(gravest[name].rows), gravest[name].evidence.get("smallest_catch") or 0))
+    lead = max(gravest, key=lambda name: (len(gravest[name].rows), gravest[name].smallest_catch or 0))
     sentence, others = gravest[lead].sentence, [name for name in gravest if name != lead]
     if any(finding.sentence != sentence for finding in findings.values()):
-        sentence = f"For {lead}: {sentence}" + f" Likewise for {listing(others, 5)}." * bool(others)
-    notes = dict.fromkeys(note for finding in findings.values() for note in finding.notes)
-    rows = _interleaved([finding.rows for finding in gravest.values()])
-    return Finding(status, sentence, {**gravest[lead].evidence, "ood_set": lead}, rows, tuple(notes))
+        sentence = f"For {lead}: {sentence}"
+        if others:
+            sentence += f" Likewise for {listing(others, 5)}."
+    return replace(
+        gravest[lead],
+        sentence=sentence,
+        evidence={**gravest[lead].evidence, "ood_set": lead},
+        rows=_interleaved([finding.rows for finding in gravest.values()]),
+        notes=_distinct(finding.notes for finding in findings.values()),
+        caveats=_distinct(finding.caveats for finding in findings.values()),
+        advice=_distinct(finding.advice for finding in findings.values()),
+    )
+
+
+def _distinct(groups: Iterable[tuple[T, ...]]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(chain.from_iterable(groups)))
 
 
 def _interleaved(rankings: list[np.ndarray]) -> np.ndarray:

@@ -1,28 +1,36 @@
 """Training exposure: does provenance say that the model trained on an OOD class?"""
 
 from oodleak_core.checks.finding import Finding
+from oodleak_core.checks.registry import Case, check
 from oodleak_core.sets.labels import class_key, is_number
 from oodleak_core.sets.split import Split
 from oodleak_core.support.wording import listing
 
 
-def check_exposure(split: Split) -> Finding:
-    if split.trained_on is None:
+@check(
+    "Training exposure",
+    "whether the model was trained on an OOD class",
+    "no OOD class among the stated training classes",
+    place=4,
+)
+def training_exposure(case: Case) -> Finding:
+    split = case.split
+    if split.model.trained_on is None:
         return Finding("not_checked", "Nothing is known of the classes that the model trained on.")
     ood_classes = list(split.classes("ood_test") | split.classes("ood_val"))
     if not ood_classes:
         return Finding("not_checked", "The OOD rows have no labels to compare with the training classes.")
 
-    trained = {class_key(name) for name in split.trained_on}
+    trained = {class_key(name) for name in split.model.trained_on}
     comparable = _comparable(split, ood_classes, trained)
     if seen := [name for name in comparable if class_key(name) in trained]:
-        sentence = f"{split.trained.capitalize()} was trained on {listing(seen)}, which this split calls OOD."
-        return Finding("found", sentence, {"classes": seen})
+        sentence = f"{split.model.name.capitalize()} was trained on {listing(seen)}, which this split calls OOD."
+        return Finding("found", sentence, {"classes": seen}, class_statuses=dict.fromkeys(seen, "found"))
     if len(comparable) < len(ood_classes):
         return Finding("not_checked", "Class numbers may belong to different data sets: give class names.")
     return Finding(
         "not_found",
-        f"{split.trained.capitalize()} was not trained on any OOD class. "
+        f"{split.model.name.capitalize()} was not trained on any OOD class. "
         "What a backbone saw in pretraining is not covered.",
         {"classes": []},
     )

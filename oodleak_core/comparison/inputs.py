@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from oodleak_core.explorer.head import last_layer, train_linear
-from oodleak_core.sets.arrays import as_array, check_features
-from oodleak_core.sets.labels import class_key
-from oodleak_core.sets.split import Split
-from oodleak_core.support.errors import InputError
+from oodleak_core.explorer.head import train_linear
+from oodleak_core.sets.labels import class_key, class_keys
+from oodleak_core.sets.model import apply_layer
+from oodleak_core.sets.split import TESTS, Role, Split
 
+ROLES: tuple[Role, ...] = ("fit", "id_test", "ood_test", "id_val")
 NEEDS = {
     "labels": "fit labels of two or more classes",
     "logits": "logits, the last layer, or fit labels to train a linear head on",
@@ -50,28 +50,25 @@ class Inputs:
 
 
 def gather(split: Split) -> Inputs:
-    names = [name for name in ("fit", "id_test", "ood_test", "id_val") if name in split.sets]
-    layer, notes = _layer(split), []
-    features = {name: split.sets[name] for name in names}
-    if layer is not None:  # the audit may have rescaled them, and the layer takes them as they came
-        features = check_features({name: split.parts[name] for name in names}, rescale=False)
-    logits = _given_logits(split, names)
-    classes = pd.Index(list(dict.fromkeys(map(class_key, split.classes("fit") or split.classes("id_test")))))
-    keys = {
-        name: pd.Categorical(split.labels[name]).map(class_key, na_action=None)
-        for name in names
-        if name in split.labels
+    roles = [role for role in ROLES if role in split.sets]
+    layer, notes = split.layer, []
+    features: dict[str, np.ndarray] = {
+        role: split.sets[role].features if layer is None else split.unscaled(role) for role in roles
     }
-    labels = (
-        {name: classes.get_indexer(np.asarray(values)) for name, values in keys.items()} if len(classes) > 1 else {}
-    )
+    logits: dict[str, np.ndarray] = {role: values for role in roles if (values := split.logits(role)) is not None}
+    if not set(TESTS) <= set(logits):  # they are of use only if both test sets have them
+        logits = {}
+    classes = pd.Index(list(dict.fromkeys(map(class_key, split.classes("fit") or split.classes("id_test")))))
+    labels: dict[str, np.ndarray] = {}
+    for role in roles if len(classes) > 1 else ():
+        if (names := split.sets[role].labels) is not None:
+            labels[role] = classes.get_indexer(class_keys(names))
 
-    if layer is None and not logits and "fit" in labels:
+    if not logits and "fit" in labels:
         known = labels["fit"] >= 0
         layer = train_linear(features["fit"] if known.all() else features["fit"][known], labels["fit"][known])
+        logits = {role: apply_layer(layer, rows) for role, rows in features.items()}
         notes.append("There were no logits, so a linear head was fitted to the fit set's labels.")
-    if layer is not None:
-        logits |= {name: rows @ layer[:, :-1].T + layer[:, -1] for name, rows in features.items() if name not in logits}
     if both := [name for name in ("fit", "id_val", "id_test") if name in logits and name in labels]:
         columns = _columns(labels[both[0]], logits[both[0]], list(classes))
         labels = {name: np.r_[columns, -1][codes] for name, codes in labels.items()}
@@ -79,29 +76,6 @@ def gather(split: Split) -> Inputs:
         if by_set:
             by_set["test"] = np.concatenate([by_set.pop("id_test"), by_set.pop("ood_test")])
     return Inputs(features, labels, logits, layer, notes)
-
-
-def _given_logits(split: Split, names: list[str]) -> dict[str, np.ndarray]:
-    """By set. They are of use only if both test sets have them."""
-    given = {key: split.parts[key] for name in names if (key := f"{name}_logits") in split.parts}
-    if not {"id_test_logits", "ood_test_logits"} <= set(given):
-        return {}
-    logits = {key.removesuffix("_logits"): values for key, values in check_features(given, rescale=False).items()}
-    for name, values in logits.items():
-        if len(values) != len(split.sets[name]):
-            raise InputError(f"{name}_logits has {len(values)} rows for {len(split.sets[name])} examples.")
-    return {name: np.hstack([-rows, rows]) / 2 if rows.shape[1] == 1 else rows for name, rows in logits.items()}
-
-
-def _layer(split: Split) -> np.ndarray | None:
-    if "head_weight" not in split.parts:
-        return None
-    weight, width = np.atleast_2d(as_array(split.parts["head_weight"])), split.fit.shape[1]
-    weight = weight.T if weight.shape[1] != width else weight  # Keras and JAX store it the other way round
-    bias = as_array(split.parts.get("head_bias", np.zeros(len(weight)))).ravel()
-    if weight.shape != (len(bias), width) or not (np.isfinite(weight).all() and np.isfinite(bias).all()):
-        raise InputError(f"head_weight must hold {width} finite numbers for each entry of head_bias.")
-    return last_layer(weight, bias)
 
 
 def _columns(codes: np.ndarray, logits: np.ndarray, names: list[str]) -> np.ndarray:

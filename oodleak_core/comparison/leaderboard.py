@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from oodleak_core.api import Audit
 from oodleak_core.comparison import leaderboard_text
 from oodleak_core.scoring.metrics import Placements, measure, trapezoid_aupr
+from oodleak_core.views.audit import Audit
 
 FIGURES = ("id_flagged_at_95_ood_caught", "ood_accepted_at_95_id_accepted", "aupr_in", "aupr_out")
 
@@ -64,7 +64,7 @@ class Comparison:
         names = [name for name in self.runs[0].scores if all(name in run.scores for run in self.runs)]
         rows = {name: self._row(name) for name in names}
         leader, *others = order = sorted(rows, key=lambda name: -rows[name]["auroc"])
-        p_values = _holm([self._p_value(leader, name) for name in others])
+        p_values = holm([self._p_value(leader, name) for name in others])
         for rank, (name, p_value) in enumerate(zip(order, [None, *p_values], strict=True), 1):
             rows[name] |= {"rank": rank, "p_against_leader": p_value}
         return {name: rows[name] for name in order}
@@ -157,7 +157,7 @@ def _mean_and_error(values: list[float]) -> tuple[float, float]:
     return float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
 
 
-def _holm(p_values: list[float]) -> list[float]:
+def holm(p_values: list[float]) -> list[float]:
     order = np.argsort(p_values)
     adjusted = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted[order.argsort()].tolist()

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from oodleak_core.support.wording import with_interval
 from oodleak_core.views.text import ICONS, VERDICTS, spreadsheet_csv, verdict_words, wrap
 
 Found = Mapping[str, Any]
@@ -35,7 +36,7 @@ def numbers(found: Found) -> pd.DataFrame:
 
 def readable(found: Found) -> pd.DataFrame:
     def area(row: Found) -> str:
-        return f"{row['auroc']:.3f} ({row['low']:.3f}–{row['high']:.3f})"
+        return with_interval(row["auroc"], row["low"], row["high"])
 
     rows = {
         f"{row['rank']}. {row['title']}": {

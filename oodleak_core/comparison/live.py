@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from copy import deepcopy
 from functools import partial
 from itertools import repeat
@@ -13,11 +13,11 @@ import torch
 from pytorch_ood import detector as ood
 from torch import nn
 
-from oodleak_core.api import audit_split
 from oodleak_core.comparison.blocks import blocks_of
 from oodleak_core.comparison.leaderboard import Comparison
 from oodleak_core.comparison.running import add, finished, groups_of
-from oodleak_core.readers.from_arrays import given_split
+from oodleak_core.pipeline import audit_split
+from oodleak_core.readers.from_arrays import split_from
 from oodleak_core.sets.arrays import as_array, spread_sample
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.progress import track
@@ -51,7 +51,7 @@ def compare_live(
         raise InputError("The fit data is read twice, so it must be a DataLoader or a list, not an iterator.")
     model, others = deepcopy(model).eval(), [deepcopy(other).eval() for other in ensemble]
     named = dict(ood_test) if isinstance(ood_test, Mapping) else {"ood": ood_test}
-    with showing_progress() if progress else nullcontext(), torch.random.fork_rng():
+    with showing_progress(progress), torch.random.fork_rng():
         torch.manual_seed(seed)
         trained, last = _read(model, fit, {}, "Reading the fit set")
         example = next(iter(fit))[0].to(last.weight.device)
@@ -70,7 +70,7 @@ def compare_live(
             parts |= {f"fit{ending}": trained.get(key), f"id_test{ending}": own.get(key)}
             if key != "labels":  # another data set's class numbers mean nothing here
                 parts[f"ood_test{ending}"] = {name: each[key] for name, each in sets.items()}
-        split = given_split(parts)
+        split = split_from(**parts)
         run = finished(split, audit_split(split, seed))
     for key, scorer in scorers.items():
         scores = [each.get(key) for each in (own, *sets.values())]

@@ -2,30 +2,29 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from oodleak_core.api import Audit, audit_split
-from oodleak_core.checks.rows_to_remove import rows_to_remove
 from oodleak_core.comparison.inputs import gather
 from oodleak_core.comparison.leaderboard import Comparison, Run
 from oodleak_core.explorer.bundle_explorer import Explorer
-from oodleak_core.readers.files import without_rows
-from oodleak_core.readers.from_arrays import given_split
+from oodleak_core.pipeline import audit_split
+from oodleak_core.readers.from_arrays import split_from
 from oodleak_core.readers.naming import words_of
+from oodleak_core.repairs import rows_to_remove, without_rows
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.sets.arrays import MIN_ROWS, as_array
 from oodleak_core.sets.setting import Features, Setting
-from oodleak_core.sets.split import SET_NAMES, Split, make_split
+from oodleak_core.sets.split import Split
 from oodleak_core.support.cache import remember
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.progress import track
 from oodleak_core.support.terminal import showing_progress
 from oodleak_core.support.wording import listing
+from oodleak_core.views.audit import Audit
 from oodleak_core.views.text import CONDITION_NAMES
 
 Benchmark = Literal["held-out", "open-set", "one-class"]
@@ -51,12 +50,8 @@ def compare(
     `arrays` are named as in an .npz: fit_labels, fit_logits, head_weight, head_bias, id_val and so on.
     `near` and `far` name OOD sets whose own names do not say which they are.
     """
-    known = {f"{name}{end}" for name in SET_NAMES for end in ("", "_labels", "_logits", "_ids")}
-    if unknown := set(arrays) - known - {"head_weight", "head_bias", "trained_on"}:
-        raise InputError(f"compare() takes no {listing(unknown)}.")
-    sets = {"fit": fit, "id_test": id_test, "ood_test": ood_test}
-    with showing_progress() if progress else nullcontext():
-        split = fit if isinstance(fit, Split) else given_split(sets | arrays, scores)
+    with showing_progress(progress):
+        split = split_from(fit, id_test, ood_test, scores=scores, **arrays)
         groups = groups_of(split, near, far)
         return Comparison(split.origin.about, [finished(split, audit_split(split, seed))], groups)
 
@@ -160,9 +155,9 @@ def by_condition(explorer: Explorer, setting: Setting) -> dict[str, Comparison]:
 def after_repair(split: Split, found: Comparison) -> dict[str, Comparison]:
     """A user's split with and without its leaked rows; empty if it has none. Retraining is theirs to do."""
     result = found.runs[0].audit
-    removed = rows_to_remove(split, result)["row"].to_numpy()
+    removed = rows_to_remove(split, result)
     if not 0 < len(removed) <= len(split.fit) - MIN_ROWS:
         return {}
-    repaired = make_split(without_rows(split.parts, removed))
+    repaired = without_rows(split, removed)
     after = replace(found, runs=[finished(repaired, audit_split(repaired, result.seed))])
     return {CONDITION_NAMES["leaked"]: found, CONDITION_NAMES["fit-excluded"]: after}

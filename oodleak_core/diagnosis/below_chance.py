@@ -39,7 +39,7 @@ def explain_below_chance(split: Split, fitted: Fitted) -> list[BelowChance]:
     """One entry for each OOD class whose worst detector is below 0.5, lowest first."""
     n_id = len(split.id_test)
     voters = fitted.neighbours.rows[:, :VOTERS]
-    fit_labels, id_labels = split.labels.get("fit"), split.labels.get("id_test")
+    fit_labels, id_labels = split.sets["fit"].labels, split.sets["id_test"].labels
     if id_labels is None and fit_labels is not None:
         id_labels = fit_labels[voters[:n_id, 0]]
     entries = []

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from oodleak_core.scoring.detectors import DETECTORS
-from oodleak_core.scoring.metrics import Metrics, share_below
+from oodleak_core.scoring.metrics import Metrics
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.split import Split
 
@@ -27,14 +28,14 @@ def explain_own(split: Split, scores: dict[str, np.ndarray], metrics: dict[str, 
         tied = _tied_share(own[:n_id], own[n_id:])
         if metrics[name].auroc >= 0.5 and not (tied >= HEAVY_TIES and metrics[name].low <= 0.5):
             continue
-        correlation = _rank_correlation(own, scores["knn"])
+        correlation = stats.spearmanr(own, scores["knn"]).statistic if np.ptp(own) and np.ptp(scores["knn"]) else 0.0
         distances = [metrics[detector].auroc for detector in DETECTORS]
         central = float(np.median(distances)) < 0.5
         spread = _spread(split.ood_test) / max(_spread(split.id_test), 1e-30)
         causes = [
             Cause(
                 "flipped_sign",
-                metrics[name].high < 0.5 and (correlation < OPPOSED or not central),
+                metrics[name].high < 0.5 and bool(correlation < OPPOSED or not central),
                 f"A flipped sign: higher must mean more OOD. Negated, it scores {1 - metrics[name].auroc:.2f}; "
                 f"its rank correlation with kNN is {correlation:+.2f}.".replace("-", "−"),
             ),
@@ -57,11 +58,6 @@ def explain_own(split: Split, scores: dict[str, np.ndarray], metrics: dict[str, 
 def _tied_share(id_scores: np.ndarray, ood_scores: np.ndarray) -> float:
     ordered = np.sort(id_scores)
     return float(np.mean(ordered.searchsorted(ood_scores, "right") - ordered.searchsorted(ood_scores)) / len(ordered))
-
-
-def _rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
-    one, other = (share_below(scores, scores) - 0.5 for scores in (first, second))
-    return float(one @ other / max(np.linalg.norm(one) * np.linalg.norm(other), 1e-30))
 
 
 def _spread(rows: np.ndarray) -> float:

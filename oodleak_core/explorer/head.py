@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from oodleak_core.sets.arrays import BLOCK_VALUES, allocate, blocks
+from oodleak_core.sets.model import last_layer
 from oodleak_core.support.progress import track
 
 HIDDEN_UNITS = 128
@@ -21,7 +22,7 @@ LINEAR_C = 100  # scikit-learn's C, for rows of length 1
 class Head:
     weights: np.ndarray
     bias: np.ndarray
-    layer: np.ndarray  # the last one, a row a class: the weights, then the bias. Empty given a single class
+    layer: np.ndarray | None  # the last one, which there is not for a single class
 
     def hidden(self, rows: np.ndarray) -> np.ndarray:
         hidden = allocate(len(rows), HIDDEN_UNITS)
@@ -55,8 +56,8 @@ def train_head(rows: np.ndarray, labels: np.ndarray, seed: int) -> Head:
         else:
             network.partial_fit(inputs, inputs)
     weights = network.coefs_[0] / scale
-    layer = last_layer(network.coefs_[1].T, network.intercepts_[1])
-    return Head(weights, network.intercepts_[0] - mean @ weights, layer[: len(classes) * (len(classes) > 1)])
+    layer = last_layer(network.coefs_[1].T, network.intercepts_[1]) if len(classes) > 1 else None
+    return Head(weights, network.intercepts_[0] - mean @ weights, layer)
 
 
 def train_linear(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -69,9 +70,3 @@ def train_linear(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):  # the last digits of convergence move no ranking
         model = LogisticRegression(C=LINEAR_C / rows.shape[1], tol=1e-3).fit(centred, labels)
     return last_layer(model.coef_ / scale, model.intercept_ - model.coef_ @ mean / scale)
-
-
-def last_layer(weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """A row a class: the weights, then the bias. One logit for two classes becomes two."""
-    layer = np.column_stack([weight, bias]).astype(np.float32)
-    return np.vstack([-layer, layer]) / 2 if len(layer) == 1 else layer

@@ -8,10 +8,12 @@ from typing import Any
 import ipywidgets as widgets
 
 from oodleak_core.explorer.bundle_explorer import Explorer
+from oodleak_core.explorer.scenes import bundle_scene
 from oodleak_core.readers.labelled_data import bundle_of
-from oodleak_core.sets.arrays import as_array
 from oodleak_core.sets.demos import open_bundle
+from oodleak_core.sets.row_set import RowSet
 from oodleak_core.sets.setting import Setting
+from oodleak_core.sets.split import Role
 from oodleak_core.support.errors import InputError
 from oodleak_core.views import charts, frames
 from oodleak_core.views.glossary import TERMS
@@ -47,7 +49,7 @@ class Exploration(widgets.VBox):
         self.view.value = f"<div style='opacity: 0.4'>{self.view.value}</div>"
         try:
             self.result = self.explorer.audit(setting)
-            scene = self.explorer.scene(setting, self.result, umap=False)
+            scene = bundle_scene(self.explorer, setting, self.result, umap=False)
             # The other conditions' curves are drawn only where they cost nothing: one needs a head retrained.
             stored = self.explorer.is_stored(self.explorer.conditions(setting))
             curves = self.explorer.curves_by_condition(setting) if stored else None
@@ -70,8 +72,10 @@ def explore(data: Any, labels: Any = None, test: Any = None, test_labels: Any = 
         return Exploration(Explorer(open_bundle(data), seed))
     if labels is None or (test is None) != (test_labels is None):
         raise InputError("To hold classes out, give the labels of each set of features.")
-    parts = {"fit": data, "fit_labels": as_array(labels), "id_test": test, "id_test_labels": test_labels}
+    sets: dict[Role, RowSet] = {"fit": RowSet(data, labels, source="data")}
+    if test is not None:
+        sets["id_test"] = RowSet(test, test_labels, source="test")
     folder = tempfile.TemporaryDirectory(prefix="oodleak-", ignore_cleanup_errors=True)
-    shown = Exploration(Explorer(bundle_of(parts, {"fit": "data", "id_test": "test"}, Path(folder.name), {}), seed))
+    shown = Exploration(Explorer(bundle_of(sets, Path(folder.name), {}), seed))
     weakref.finalize(shown, folder.cleanup)
     return shown

@@ -5,17 +5,19 @@ from typing import cast
 
 import numpy as np
 
-from oodleak_core.api import Audit, audit_part, audit_split, fit_detectors
-from oodleak_core.checks.groups import CLASS_BUDGET
+from oodleak_core.checks.thresholds import CLASS_BUDGET
+from oodleak_core.explorer.scenes import split_scene
+from oodleak_core.pipeline import audit_part, audit_split, fit_detectors
 from oodleak_core.result import Result
 from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.split import Split
-from oodleak_core.views.scene import Scene, split_scene
+from oodleak_core.views.audit import Audit
+from oodleak_core.views.scene import Scene
 
 WHOLE = "All OOD rows"
 
 
-class Probe:
+class SplitExplorer:
     """`parts` holds the OOD test rows of each thing that can be looked at, the whole first."""
 
     def __init__(self, split: Split, seed: int = 0) -> None:

@@ -1,25 +1,23 @@
-"""A split from the user's files, and a split back into one."""
+"""A split from the user's files."""
 
 import hashlib
 import os
-import zipfile
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from oodleak_core.readers.class_lists import classes_in
 from oodleak_core.readers.joining import join
 from oodleak_core.readers.labelled_data import bundle_of
 from oodleak_core.readers.named_arrays import SUFFIXES, Piece, read_pieces
-from oodleak_core.readers.roles import IGNORED, OPTIONS, Found, Roles, assign_roles, group, question
-from oodleak_core.sets.arrays import as_array
+from oodleak_core.readers.roles import OPTIONS, ROLE_NAMES, Found, Roles, assign_roles, group, question
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.labels import class_list
+from oodleak_core.sets.model import Model
 from oodleak_core.sets.split import APPROXIMATE, APPROXIMATE_NOTE, SET_NAMES, Origin, Split, make_split
 from oodleak_core.support.errors import InputError, NoFeatures
 from oodleak_core.support.paths import IMAGE_SUFFIXES, visible_files
@@ -58,24 +56,26 @@ class Contents:
             hint = " Or hold a class out of this labelled data set, with --hold-out CLASS."
             raise InputError(unanswered + hint * bool(self.as_data_set(roles)))
         joined, classes = join(self.sets, self.loose, roles), class_list(trained_on)
-        split = make_split(joined.parts | ({"trained_on": classes} if classes else {}), joined.origins)
+        trained = classes or class_list(joined.shared.get("trained_on")) or None
+        model = Model(trained, weight=joined.shared.get("head_weight"), bias=joined.shared.get("head_bias"))
         options = [(OPTIONS[role], Path(name).name) for name, role in (chosen or {}).items()]
         options += [("--trained-on", name) for name in classes]
-        about = "; ".join(f"{SET_NAMES[role]} set: {origin}" for role, origin in joined.origins.items())
+        about = "; ".join(f"{SET_NAMES[role]} set: {rows.source}" for role, rows in joined.sets.items())
         arguments = (*self.arguments, *(word for option in options for word in option))
         hashes = {f"{name} (SHA-256)": digest for name, digest in self.hashes.items()}
-        notes = (*joined.notes, *[APPROXIMATE_NOTE] * (approximate := APPROXIMATE in joined.parts))
-        return replace(split, origin=Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, notes, approximate))
+        notes = (*joined.notes, *[APPROXIMATE_NOTE] * (approximate := APPROXIMATE in joined.shared))
+        origin = Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, notes, approximate)
+        return make_split(joined.sets, model=model, origin=origin, unused=joined.unused)
 
     def save_data_set(self, roles: Roles, folder: Path, trained_on: Iterable[str] | None = None) -> Bundle:
         joined = join(self.sets, self.loose, roles)
-        classes = class_list(trained_on) or class_list(joined.parts.get("trained_on"))
+        classes = class_list(trained_on) or class_list(joined.shared.get("trained_on"))
         provenance = {"source": listing(self.hashes), "trained_on": classes or None}
-        return bundle_of(joined.parts, joined.origins, folder, {**provenance, "arguments": self.arguments})
+        return bundle_of(joined.sets, folder, {**provenance, "arguments": self.arguments})
 
     def table(self, roles: Roles) -> pd.DataFrame:
         """What was understood, one row a set."""
-        names, unknown = {**SET_NAMES, IGNORED: "not used"}, "the data set" if self.as_data_set(roles) else "?"
+        names, unknown = ROLE_NAMES, "the data set" if self.as_data_set(roles) else "?"
         return pd.DataFrame(
             {
                 "set": found.name,
@@ -139,19 +139,3 @@ def _files(paths: list[Path]) -> dict[str, Path]:
 def _sha256(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def without_rows(parts: Mapping[str, Any], removed: np.ndarray) -> dict[str, np.ndarray]:
-    """`parts`, less the removed rows of `fit` and of every `fit_…` array beside it."""
-    kept = {name: as_array(values) for name, values in parts.items()}
-    for name, values in kept.items():
-        if name.split("_")[0] == "fit" and values.shape[:1] == (len(parts["fit"]),):
-            kept[name] = np.delete(values, removed, 0)
-    return kept
-
-
-def write_parts(parts: Mapping[str, np.ndarray], file: IO[bytes]) -> None:
-    with zipfile.ZipFile(file, "w") as archive:  # np.savez would mistake an array called `file` for its own argument
-        for name, values in parts.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
-                np.lib.format.write_array(stream, values, allow_pickle=False)

@@ -1,7 +1,7 @@
-"""Join sets whose roles are known into the arrays of one split, named as docs/formats.md names them."""
+"""Join the sets whose roles are known into those of one split."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,20 @@ import numpy as np
 from oodleak_core.readers import naming
 from oodleak_core.readers.named_arrays import SHARED, Piece
 from oodleak_core.readers.roles import IGNORED, Found, Roles, labelled_ood
-from oodleak_core.sets.arrays import as_array, check_features
 from oodleak_core.sets.labels import as_words
-from oodleak_core.sets.split import SET_NAMES
+from oodleak_core.sets.row_set import ROW_FIELDS, OwnDetector, RowSet, stack
+from oodleak_core.sets.split import SET_NAMES, TESTS, Role
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing
 
-TESTS = ("id_test", "ood_test")
 SCORE_FIELDS = ("scores", "conf")
 
 
 @dataclass(eq=False)
 class Joined:
-    parts: dict[str, Any] = field(default_factory=dict)
-    origins: dict[str, str] = field(default_factory=dict)  # where each part came from
+    sets: dict[Role, RowSet] = field(default_factory=dict)
+    shared: dict[str, Any] = field(default_factory=dict)  # what belongs to the model, by the values of SHARED
+    unused: dict[str, np.ndarray] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was left out, or read in a special way
 
 
@@ -32,7 +32,7 @@ def join(sets: list[Found], loose: list[Piece], roles: Roles) -> Joined:
     used = [Found(f.words, f.features, list(f.beside)) for f in sets if roles[f.name] in SET_NAMES]
     for piece in loose:
         if piece.field in SHARED.values():
-            joined.parts[piece.field] = piece.values
+            joined.shared[piece.field] = piece.values
         elif owner := _place(piece, loose, used, roles):
             owner.beside.append(piece)
         else:
@@ -42,32 +42,34 @@ def join(sets: list[Found], loose: list[Piece], roles: Roles) -> Joined:
     detectors = _detectors([found for found in used if roles[found.name] in TESTS], joined.notes)
 
     for role in SET_NAMES:
-        if not (members := [found for found in used if roles[found.name] == role]):
-            continue
-        fields = [_fields(found) | detectors.get(found, {}) for found in members]
-        origins = [found.features.origin for found in members]
-        arrays = [aligned.get(found.features.origin, found.features.values) for found in members]
-        joined.origins[role] = listing(origins)
-        if len(members) > 1:  # checked one by one, so that a message names the file and its own row
-            checked = check_features(dict(zip(origins, arrays, strict=True)), rescale=False, fewest=1)
-            arrays = [np.concatenate(list(checked.values()))]
-        joined.parts[role] = arrays[0]
-        for name in dict.fromkeys(name for each in fields for name in each):
-            if (values := _stacked(name, members, [each.get(name) for each in fields])) is not None:
-                joined.parts[f"{role}_{name}"] = values
-        if role == "ood_test" and len(members) > 1:
-            joined.parts["ood_test_sets"] = _set_names(members, fields)
-        for found, each in zip(members, fields, strict=True):
-            spare = [piece for piece in found.beside if piece not in each.values()]
-            for piece in spare:
-                if role == "fit" and piece.values.shape[:1] == arrays[0].shape[:1]:  # repair must cut these too
-                    joined.parts.setdefault("fit_" + piece.key.removeprefix("fit_"), piece.values)
+        members = [found for found in used if roles[found.name] == role]
+        parts = []
+        for found, set_name in zip(members, _set_names(members), strict=True):
+            pieces, scores = _fields(found), detectors.get(found, {})
+            features = aligned.get(found.features.origin, found.features.values)
+            fields: dict[str, Any] = {name: piece.values for name, piece in pieces.items()}
+            if role == "ood_test" and len(members) > 1:
+                fields.setdefault("sets", np.full(len(features), set_name))
+            others = {}
+            for piece in found.beside:
+                if piece in (*pieces.values(), *scores.values()):
+                    continue
+                if role == "fit" and piece.values.shape[:1] == features.shape[:1]:  # repair must cut these too
+                    others[piece.key.removeprefix("fit_")] = piece.values
                 else:
                     unused.append(piece)
+            fields["scores"] = {detector: piece.values for detector, piece in scores.items()}
+            others = {name: values for name, values in others.items() if name not in ROW_FIELDS}
+            parts.append(RowSet(features, **fields, as_given=others, source=found.features.origin))
+        if parts:
+            joined.sets[role] = stack(parts)
 
     for piece in unused:
-        if piece.key and piece.rows is None and piece.key.split("_")[0] not in ("label", "conf", "pred"):
-            joined.parts.setdefault(piece.key if _is_spare(piece.key) else f"unused_{piece.key}", piece.values)
+        fit = joined.sets.get("fit")
+        if fit and piece.key.startswith("fit_") and _is_spare(piece.key) and piece.values.shape[:1] == (len(fit),):
+            joined.sets["fit"] = replace(fit, as_given={**fit.as_given, piece.key.removeprefix("fit_"): piece.values})
+        elif piece.key and piece.rows is None and piece.key.split("_")[0] not in ("label", "conf", "pred"):
+            joined.unused.setdefault(piece.key if _is_spare(piece.key) else f"unused_{piece.key}", piece.values)
     if names := dict.fromkeys(piece.origin for piece in unused if piece.values.size and piece.field != "other"):
         joined.notes.append(f"Not used: {listing(names)}.")
     if names := dict.fromkeys(
@@ -75,6 +77,13 @@ def join(sets: list[Found], loose: list[Piece], roles: Roles) -> Joined:
     ):
         joined.notes.append(f"Columns that are not features: {listing(names)}.")
     return joined
+
+
+def _set_names(members: list[Found]) -> list[str]:
+    names = [naming.ood_name(found.words) for found in members]
+    if len(set(names)) < len({naming.whole_of(found.words) for found in members}):
+        return [found.name for found in members]
+    return names
 
 
 def _is_spare(key: str) -> bool:
@@ -151,7 +160,7 @@ def _fields(found: Found) -> dict[str, Piece]:
     return chosen
 
 
-def _detectors(tests: list[Found], notes: list[str]) -> dict[Found, dict[str, Piece]]:
+def _detectors(tests: list[Found], notes: list[str]) -> dict[Found, dict[OwnDetector, Piece]]:
     """By test set, the scores of each detector that has scored all of them."""
     scored = {found: [piece for piece in found.beside if piece.field in SCORE_FIELDS] for found in tests}
 
@@ -162,21 +171,21 @@ def _detectors(tests: list[Found], notes: list[str]) -> dict[Found, dict[str, Pi
     common = None
     if {len(pieces) for pieces in scored.values()} == {1}:
         common = set.intersection(*(set(own_words(pieces[0], found)) for found, pieces in scored.items()))
-    by_name: dict[str, dict[Found, Piece]] = defaultdict(dict)
+    by_name: dict[OwnDetector, dict[Found, Piece]] = defaultdict(dict)
     for found, pieces in scored.items():
         for piece in pieces:
             words = [word for word in own_words(piece, found) if common is None or word in common]
-            by_name["_".join([piece.field, *words])][found] = piece
-    detectors: dict[Found, dict[str, Piece]] = defaultdict(dict)
+            by_name[OwnDetector("_".join(words), piece.field == "conf")][found] = piece
+    detectors: dict[Found, dict[OwnDetector, Piece]] = defaultdict(dict)
     for name, pieces_of in by_name.items():
         if missing := [found.name for found in tests if found not in pieces_of]:
-            notes.append(f"The scores called {name} are not drawn: there are none for {listing(missing)}.")
+            notes.append(f"The scores called {name.key} are not drawn: there are none for {listing(missing)}.")
             continue
         for found, piece in pieces_of.items():
             _check_scores(piece, len(found.features.values))
             detectors[found][name] = piece
-        if name.startswith("conf"):
-            notes.append(f"{name} is a confidence, higher for ID rows as in OpenOOD, so its negative is the score.")
+        if name.is_confidence:
+            notes.append(f"{name.key} is a confidence, higher for ID rows as in OpenOOD, so its negative is the score.")
     return detectors
 
 
@@ -186,26 +195,3 @@ def _check_scores(piece: Piece, count: int) -> None:
     if not (finite := np.isfinite(piece.values)).all():
         row = f"{finite.argmin()} (counting from 0)" if piece.rows is None else piece.rows[finite.argmin()]
         raise InputError(f"{piece.origin} has a missing or infinite score at row {row}.")
-
-
-def _stacked(name: str, members: list[Found], pieces: list[Piece | None]) -> np.ndarray | None:
-    if len(pieces) == 1 and pieces[0]:
-        return pieces[0].values
-    if name in ("labels", "ids"):
-        blanks = [np.full(len(found.features.values), "") for found in members]
-        return np.concatenate([as_words(p.origin, p.values) if p else b for p, b in zip(pieces, blanks, strict=True)])
-    arrays = [as_array(piece.values) for piece in pieces if piece]
-    whole = len(arrays) == len(pieces) and len({array.shape[1:] for array in arrays}) == 1
-    return np.concatenate(arrays) if whole else None
-
-
-def _set_names(members: list[Found], fields: list[dict[str, Piece]]) -> np.ndarray:
-    names = [naming.ood_name(found.words) for found in members]
-    if len(set(names)) < len({naming.whole_of(found.words) for found in members}):
-        names = [found.name for found in members]
-    return np.concatenate(
-        [
-            each["sets"].values.astype(str) if "sets" in each else np.full(len(found.features.values), name)
-            for found, each, name in zip(members, fields, names, strict=True)
-        ]
-    )

@@ -9,30 +9,31 @@ import pandas as pd
 
 from oodleak_core.sets import bundle as bundles
 from oodleak_core.sets.arrays import check_features
-from oodleak_core.sets.labels import UNLABELLED, as_words
+from oodleak_core.sets.labels import UNLABELLED
+from oodleak_core.sets.row_set import RowSet, checked
 from oodleak_core.sets.sampling import with_parts
+from oodleak_core.sets.split import Role
 from oodleak_core.support.errors import InputError
 
-PARTS = {"fit": "train", "id_test": "test"}
+PARTS: dict[Role, str] = {"fit": "train", "id_test": "test"}
 
 
-def bundle_of(
-    parts: Mapping[str, Any], origins: Mapping[str, str], folder: Path, provenance: dict[str, Any]
-) -> bundles.Bundle:
-    """`parts` holds `fit` and its labels. Without an `id_test` too, a seeded third of each class is the test part."""
-    names = [name for name in PARTS if parts.get(name) is not None]
-    arrays = list(check_features({origins.get(name, name): parts[name] for name in names}).values())
+def bundle_of(sets: Mapping[Role, RowSet], folder: Path, provenance: dict[str, Any]) -> bundles.Bundle:
+    """Without an ID test set beside the fit set, a seeded third of each class is the test part."""
+    roles = [role for role in PARTS if role in sets]
+    arrays = list(check_features({sets[role].source: sets[role].features for role in roles}).values())
     tables = []
-    for name, features in zip(names, arrays, strict=True):
-        labels = as_words(f"{name}_labels", parts.get(f"{name}_labels", ()))
-        if len(labels) != len(features) or (labels == UNLABELLED).any():
-            raise InputError(f"To hold classes out, each of the {len(features):,} rows of {name} needs a label.")
-        ids = np.asarray(parts.get(f"{name}_ids", np.arange(len(labels)))).astype(str)
-        tables.append(pd.DataFrame({"part": PARTS[name] * (len(names) > 1), "label": labels, "name": ids, "digest": 0}))
+    for role, features in zip(roles, arrays, strict=True):
+        given = checked(sets[role], features)
+        if given.labels is None or (given.labels == UNLABELLED).any():
+            raise InputError(f"To hold classes out, each of the {len(given):,} rows of {given.source} needs a label.")
+        ids = np.arange(len(given)).astype(str) if given.ids is None else given.ids
+        part = PARTS[role] if len(roles) > 1 else ""
+        tables.append(pd.DataFrame({"part": part, "label": given.labels, "name": ids, "digest": 0}))
     rows = pd.concat(tables, ignore_index=True)
     if rows["label"].nunique() < 2:
         raise InputError("To hold a class out, the data set needs two or more classes.")
-    if len(names) == 1:
+    if len(roles) == 1:
         rows = with_parts(rows.sample(frac=1, random_state=0)).sort_index()
         arrays = [arrays[0][rows["part"] == part] for part in PARTS.values()]
         rows = rows.sort_values("part", ascending=False, kind="stable")

@@ -22,6 +22,7 @@ OPTIONS = {
     "ood_val": "--ood-val",
     IGNORED: "--ignore",
 }
+ROLE_NAMES = dict(zip(OPTIONS, (*SET_NAMES.values(), "not used"), strict=True))
 ONE_OF_A_KIND = ("fit", "id_test", "id_val")
 Roles = dict[str, str | None]  # by set name: a key of OPTIONS, or None where the user must say
 

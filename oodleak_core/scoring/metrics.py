@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import stats
+from sklearn.metrics import auc, precision_recall_curve
 
 Z_95 = 1.959964
 
@@ -90,15 +91,14 @@ def auroc_interval(id_scores: np.ndarray, ood_scores: np.ndarray, z: float = Z_9
 
 def trapezoid_aupr(positive: np.ndarray, negative: np.ndarray) -> float:
     """The area under the precision–recall curve as OpenOOD takes it, by trapezoids."""
-    cuts = np.unique(np.r_[positive, negative])[::-1]
-    caught, flagged = (len(side) - np.searchsorted(np.sort(side), cuts) for side in (positive, negative))
-    return float(np.trapezoid(np.r_[1, caught / (caught + flagged)], np.r_[0, caught / len(positive)]))
+    is_positive = np.arange(len(positive) + len(negative)) < len(positive)
+    precision, recall, _ = precision_recall_curve(is_positive, np.concatenate([positive, negative]))
+    return float(auc(recall, precision))
 
 
 def share_interval(count: int, total: int) -> tuple[float, float]:
     """The exact binomial (Clopper–Pearson) 95% interval."""
-    low = special.betaincinv(count, total - count + 1, 0.025) if count else 0
-    high = special.betaincinv(count + 1, total - count, 0.975) if count < total else 1
+    low, high = stats.binomtest(count, total).proportion_ci()
     return float(low), float(high)
 
 

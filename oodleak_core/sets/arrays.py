@@ -44,6 +44,16 @@ def float_rows(rows: np.ndarray, keep: np.ndarray | None = None, scale: float = 
     return copy
 
 
+def take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values[rows]`, with a large matrix of features kept off the heap."""
+    if values.dtype != np.float32 or values.ndim != 2 or not values.shape[1]:
+        return values[rows]
+    copy = allocate(len(rows), values.shape[1])
+    for block in blocks(copy):
+        copy[block] = values[rows[block]]
+    return copy
+
+
 def as_array(values: Any) -> np.ndarray:
     """Take an array, a frame, a list or a tensor on any device."""
     if hasattr(values, "detach"):

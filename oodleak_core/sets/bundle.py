@@ -12,6 +12,7 @@ import pandas as pd
 import xxhash
 
 from oodleak_core.sets.arrays import blocks
+from oodleak_core.sets.model import apply_layer
 from oodleak_core.sets.setting import Features
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.saving import replacing, save
@@ -61,6 +62,18 @@ class Bundle:
     def model(self) -> str:
         return str(self.provenance.get("model", "the backbone"))
 
+    @property
+    def train_labels(self) -> np.ndarray:
+        return self.labels[: self.n_train]
+
+    @property
+    def test_labels(self) -> np.ndarray:
+        return self.labels[self.n_train :]
+
+    @cached_property
+    def names(self) -> np.ndarray:
+        return self.rows["name"].to_numpy(dtype=object)
+
     @cached_property
     def content_key(self) -> str:
         """Changes when the features, the labels or what the model trained on do."""
@@ -83,15 +96,15 @@ class Bundle:
 
     def accuracy(self, left_out: tuple[str, ...], variant: Variant) -> float:
         """A fine-tuned model's, on the test rows of the classes that it trained on."""
-        classes = np.setdiff1d(self.labels[: self.n_train], left_out)
-        return accuracy(variant.features[self.n_train :], self.labels[self.n_train :], variant.layer, classes)
+        classes = np.setdiff1d(self.train_labels, left_out)
+        return accuracy(variant.features[self.n_train :], self.test_labels, variant.layer, classes)
 
     def find_classes(self, names: Iterable[str]) -> tuple[str, ...]:
         return find_classes(names, self.classes)
 
 
 def accuracy(features: np.ndarray, labels: np.ndarray, layer: np.ndarray, classes: np.ndarray) -> float:
-    predicted = classes[(features @ layer[:, :-1].T + layer[:, -1]).argmax(1)]
+    predicted = classes[apply_layer(layer, features).argmax(1)]
     return float((predicted == labels)[np.isin(labels, classes)].mean())
 
 

@@ -19,6 +19,10 @@ def class_key(label: str) -> str:
     return label if is_number(label) else re.sub(r"[\s_-]+", " ", label.casefold()).strip()
 
 
+def class_keys(labels: np.ndarray) -> np.ndarray:
+    return np.asarray(pd.Categorical(labels).map(class_key, na_action=None))
+
+
 def is_number(label: str) -> bool:
     """Whether a label is only a position in some list of classes, as `3`, `-1` or `class_3` is."""
     return re.fullmatch(r"((class|label|cluster)[\s_-]*)?-?\d+(\.\d+)?", label, re.IGNORECASE) is not None

@@ -1,20 +1,24 @@
-"""A split: the sets of one benchmark, with whatever labels and provenance are known."""
+"""A split: the sets of one benchmark, with whatever is known of their rows and of the model."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from oodleak_core.sets.arrays import MIN_ROWS, as_array, check_features
-from oodleak_core.sets.labels import UNLABELLED, as_words, class_list
+from oodleak_core.sets.arrays import MIN_ROWS, check_features, float_rows
+from oodleak_core.sets.labels import UNLABELLED
+from oodleak_core.sets.model import Model, apply_layer
+from oodleak_core.sets.row_set import RowSet, checked
 from oodleak_core.support.errors import InputError
 
-REQUIRED = ("fit", "id_test", "ood_test")
-SET_NAMES = {
+Role = Literal["fit", "id_test", "ood_test", "id_val", "ood_val"]
+REQUIRED: tuple[Role, ...] = ("fit", "id_test", "ood_test")
+TESTS: tuple[Role, ...] = ("id_test", "ood_test")
+OOD_ROLES: tuple[Role, ...] = ("ood_test", "ood_val")
+SET_NAMES: dict[Role, str] = {
     "fit": "fit",
     "id_test": "ID test",
     "ood_test": "OOD test",
@@ -42,118 +46,106 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`sets` and `labels` are keyed as SET_NAMES is. Labels are strings, whatever they came as."""
+    """`make_split` checks one. `fit`, `id_test` and `ood_test` are the features of those sets."""
 
-    sets: Mapping[str, np.ndarray]
-    labels: Mapping[str, np.ndarray] = field(default_factory=dict)
-    trained_on: tuple[str, ...] | None = None
-    trained: str = "the model"  # what `trained_on` speaks of
+    sets: Mapping[Role, RowSet]
+    model: Model = field(default_factory=Model)
     one_dataset: bool = False  # then a number means the same class in every set
-    ids: Mapping[str, np.ndarray] = field(default_factory=dict)  # the user's own, by set
-    ood_sets: Mapping[str, np.ndarray] = field(default_factory=dict)  # the rows of each named OOD set, if several
-    own_scores: Mapping[str, np.ndarray] = field(default_factory=dict)  # for the ID test, then the OOD test rows
     origin: Origin = Origin()
-    parts: Mapping[str, Any] = field(default_factory=dict)  # every array as it came, logits and all
+    unused: Mapping[str, np.ndarray] = field(default_factory=dict)  # the file's other arrays, which repair copies
 
     @property
     def fit(self) -> np.ndarray:
-        return self.sets["fit"]
+        return self.sets["fit"].features
 
     @property
     def id_test(self) -> np.ndarray:
-        return self.sets["id_test"]
+        return self.sets["id_test"].features
 
     @property
     def ood_test(self) -> np.ndarray:
-        return self.sets["ood_test"]
+        return self.sets["ood_test"].features
 
-    def classes(self, name: str) -> dict[str, np.ndarray]:
-        """The rows of each class of one set. Empty when the set has no labels."""
-        return self._classes.get(name, {})
+    def classes(self, role: Role) -> dict[str, np.ndarray]:
+        """The rows of each class of one set. Empty when there is no such set, or it has no labels."""
+        return self.sets[role].classes if role in self.sets else {}
 
     @property
     def ood_classes(self) -> dict[str, np.ndarray]:
         return {name: rows for name, rows in self.classes("ood_test").items() if len(rows) >= FEWEST_CLASS_ROWS}
 
-    def test_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Of the ID test rows followed by the OOD test rows, those that `only` keeps."""
-        return np.r_[: len(self.id_test), len(self.id_test) + rows]
+    @cached_property
+    def ood_sets(self) -> dict[str, np.ndarray]:
+        """The rows of each named OOD set, if there are several."""
+        if (names := self.sets["ood_test"].sets) is None:
+            return {}
+        groups = pd.Series(names).groupby(np.where(names == UNLABELLED, "unnamed", names), sort=False).indices
+        return {str(name): np.asarray(rows) for name, rows in groups.items()} if len(groups) > 1 else {}
 
-    def only(self, rows: np.ndarray) -> "Split":
-        """The split with only these OOD test rows: one named set, or one class."""
-        sets, labels, ids = (
-            {name: values[rows] if name == "ood_test" else values for name, values in by_set.items()}
-            for by_set in (self.sets, self.labels, self.ids)
-        )
-        scores = {name: values[self.test_rows(rows)] for name, values in self.own_scores.items()}
-        return replace(self, sets=sets, labels=labels, ids=ids, ood_sets={}, own_scores=scores, parts={})
+    @property
+    def own_scores(self) -> dict[str, np.ndarray]:
+        """By title, each of the user's detectors on the ID test rows and then the OOD test rows. Higher is OOD."""
+        found = {}
+        for detector in self.sets["id_test"].scores:
+            scores = np.concatenate([self.sets[role].scores[detector] for role in TESTS]).astype(float)
+            found[detector.title] = -scores if detector.is_confidence else scores
+        return found
 
     @cached_property
-    def _classes(self) -> dict[str, dict[str, np.ndarray]]:
-        groups = {name: pd.Series(labels).groupby(labels).indices for name, labels in self.labels.items()}
-        return {
-            name: {str(label): np.asarray(rows) for label, rows in found.items() if label != UNLABELLED}
-            for name, found in groups.items()
-        }
+    def layer(self) -> np.ndarray | None:
+        return self.model.layer(self.fit.shape[1])
+
+    def unscaled(self, role: Role) -> np.ndarray:
+        """A set's features as the model gave them. The audit's own may be rescaled."""
+        rows = self.sets[role]
+        return float_rows(rows.as_given.get("features", rows.features).reshape(rows.features.shape))
+
+    def logits(self, role: Role) -> np.ndarray | None:
+        """A set's own logits, or else the last layer's. One logit for two classes becomes two."""
+        if (logits := self.sets[role].logits) is not None:
+            return np.hstack([-logits, logits]) / 2 if logits.shape[1] == 1 else logits
+        return None if self.layer is None else apply_layer(self.layer, self.unscaled(role))
+
+    def with_rows(self, role: Role, rows: np.ndarray) -> "Split":
+        """The split with only these rows of one set."""
+        return replace(self, sets={**self.sets, role: self.sets[role].take(rows)})
+
+    def test_rows(self, ood_rows: np.ndarray) -> np.ndarray:
+        """Where the ID test rows and these OOD rows stand among all test rows."""
+        return np.concatenate([np.arange(len(self.id_test)), len(self.id_test) + ood_rows])
 
 
-def make_split(parts: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Split:
-    """Check arrays named as in an .npz (`fit`, `fit_labels`, …) and join them. Messages name a set's origin."""
-    parts = {name: values for name, values in parts.items() if values is not None}
-    if missing := [name for name in REQUIRED if name not in parts]:
+def make_split(sets: Mapping[Role, RowSet], **about: Any) -> Split:
+    """Check the sets, once: from here on features are finite float32, and labels and ids are strings."""
+    if missing := [role for role in REQUIRED if role not in sets]:
         raise InputError(f"The split has no {' and no '.join(missing)}. It needs fit, id_test and ood_test.")
-    origins = {name: (origins or {}).get(name, name) for name in SET_NAMES if name in parts}
-    if len(set(origins.values())) < len(origins):
-        origins = {name: f"{name} in {origin}" for name, origin in origins.items()}
-    checked = check_features({origin: parts[name] for name, origin in origins.items()})
-    sets = dict(zip(origins, checked.values(), strict=True))
-    labels, ids, names = (_by_row(parts, sets, field) for field in ("labels", "ids", "sets"))
-    trained_on = class_list(parts.get("trained_on"))
-    ood_sets = _ood_sets(names["ood_test"]) if "ood_test" in names else {}
-    scores = _own_scores(parts, sets)
-    return Split(sets, labels, trained_on or None, ids=ids, ood_sets=ood_sets, own_scores=scores, parts=parts)
+    sources = {role: sets[role].source or role for role in SET_NAMES if role in sets}
+    if len(set(sources.values())) < len(sources):
+        sources = {role: f"{role} in {source}" for role, source in sources.items()}
+    features = check_features({source: sets[role].features for role, source in sources.items()})
+    whole = {role: checked(replace(sets[role], source=source), features[source]) for role, source in sources.items()}
+    whole |= {role: _without_minus_one(whole[role]) for role in OOD_ROLES if role in whole}
+    if lone := set(whole["id_test"].scores) ^ set(whole["ood_test"].scores):
+        raise InputError(f"Only one test set has {lone.pop().key}. A detector must score the ID and the OOD test set.")
+    split = Split(whole, **about)
+    _check_ood_sets(split.ood_sets)
+    return split
 
 
-def parts_of(split: Split) -> dict[str, Any]:
-    parts = {**split.sets, **{f"{name}_labels": labels for name, labels in split.labels.items()}}
-    return parts | ({"trained_on": np.array(split.trained_on)} if split.trained_on else {})
+def _without_minus_one(ood: RowSet) -> RowSet:
+    """OpenOOD gives every OOD row the label −1, which is no class."""
+    if ood.labels is None:
+        return ood
+    labels = np.where(ood.labels == "-1", UNLABELLED, ood.labels)
+    as_given = {"labels": ood.labels, **ood.as_given}
+    return replace(ood, labels=labels if (labels != UNLABELLED).any() else None, as_given=as_given)
 
 
-def _by_row(parts: Mapping[str, Any], sets: Mapping[str, np.ndarray], field: str) -> dict[str, np.ndarray]:
-    found = {}
-    for name, rows in sets.items():
-        if (key := f"{name}_{field}") in parts:
-            words = as_array(parts[key]).ravel().astype(str) if field == "ids" else as_words(key, parts[key])
-            if len(words) != len(rows):
-                raise InputError(f"{key} has {len(words)} {field} for {len(rows)} rows.")
-            if field == "labels" and name.startswith("ood"):
-                words = np.where(words == "-1", UNLABELLED, words)  # OpenOOD gives every OOD row this label
-            if (words != UNLABELLED).any():
-                found[name] = words
-    return found
-
-
-def _ood_sets(names: np.ndarray) -> dict[str, np.ndarray]:
-    groups = pd.Series(names).groupby(np.where(names == UNLABELLED, "unnamed", names), sort=False).indices
-    if len(groups) > MOST_OOD_SETS:
-        raise InputError(f"There are {len(groups):,} OOD sets, and the limit is {MOST_OOD_SETS}. Give them as labels.")
-    for name, rows in groups.items():
+def _check_ood_sets(ood_sets: Mapping[str, np.ndarray]) -> None:
+    if len(ood_sets) > MOST_OOD_SETS:
+        raise InputError(
+            f"There are {len(ood_sets):,} OOD sets, and the limit is {MOST_OOD_SETS}. Give them as labels."
+        )
+    for name, rows in ood_sets.items():
         if len(rows) < MIN_ROWS:
             raise InputError(f"The OOD set {name} has {len(rows)} rows, and an audit needs at least {MIN_ROWS}.")
-    return {str(name): np.asarray(rows) for name, rows in groups.items()} if len(groups) > 1 else {}
-
-
-def _own_scores(parts: Mapping[str, Any], sets: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """By detector. `…_scores` are higher for OOD rows, and `…_conf`, as in OpenOOD, for ID rows."""
-    found = {}
-    for key in parts:
-        if match := re.fullmatch(r"id_test_((scores|conf)(?:_(.+))?)", key, re.DOTALL):
-            ending, kind, name = match.groups()
-            sides = {side: as_array(parts.get(f"{side}_{ending}", ())).ravel() for side in ("id_test", "ood_test")}
-            for side, scores in sides.items():
-                if len(scores) != len(sets[side]) or scores.dtype.kind not in "fiub" or not np.isfinite(scores).all():
-                    raise InputError(f"{side}_{ending} must hold one finite score for each of {len(sets[side])} rows.")
-            scores = np.concatenate(list(sides.values())).astype(float)
-            sign = "−" if kind == "conf" else ""
-            found[f"your {sign}{name or kind.removesuffix('s')}"] = -scores if sign else scores
-    return found

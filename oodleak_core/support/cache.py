@@ -22,11 +22,10 @@ def heap_bytes(value: Any) -> int:
     return sum(map(heap_bytes, parts))
 
 
-_cache: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(CACHE_BYTES, lambda value: ENTRY_BYTES + heap_bytes(value))
-_changed = threading.Condition()
+KEPT: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(CACHE_BYTES, lambda value: ENTRY_BYTES + heap_bytes(value))
 
 
-@cachetools.cached(_cache, lambda key, compute: key, condition=_changed)
+@cachetools.cached(KEPT, lambda key, compute: key, condition=threading.Condition())
 def remember(key: Hashable, compute: Callable[[], Value]) -> Value:
     """What `compute` gives, kept under `key`. Threads share one computation."""
     return compute()
@@ -40,8 +39,3 @@ def remembered(method: Method) -> Method:
         return remember((owner.content_key, method.__qualname__, *arguments), lambda: method(owner, *arguments))
 
     return cast(Method, cached)
-
-
-def forget_all() -> None:
-    with _changed:
-        _cache.clear()

@@ -21,10 +21,13 @@ def reporting(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def report(task: str, done: int, total: int) -> None:
+    if listener := _listener.get():
+        listener(task, done, total)
+
+
 def track(steps: Sequence[T], task: str) -> Iterator[T]:
     """Yield `steps`, reporting each one as it is finished."""
-    listener = _listener.get()
     for done, step in enumerate(steps, 1):
         yield step
-        if listener:
-            listener(task, done, len(steps))
+        report(task, done, len(steps))

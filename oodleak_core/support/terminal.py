@@ -21,7 +21,10 @@ def printable(text: str) -> str:
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def showing_progress(wanted: bool = True) -> Iterator[None]:
+    if not wanted:
+        yield
+        return
     console = Console(stderr=True)
     bars = Progress(console=console, transient=True, redirect_stdout=False)
     tasks: dict[str, TaskID] = {}

@@ -5,20 +5,23 @@ A chart that holds no data is built once, and a click sends the browser only the
 
 from collections.abc import Callable
 from functools import cache
+from itertools import cycle
 from typing import Any
 
 import altair as alt
 import pandas as pd
 
-from oodleak_core.result import SCORERS
+from oodleak_core.result import READER, SCORERS
+from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.views.frames import SUSPECT
 from oodleak_core.views.text import CONDITION_NAMES
 
 # Okabe–Ito and Tol colours: safe for colour-blind readers, and legible on white and on black.
 SET_COLOURS = {"fit": "#9aa3ad", "ID test": "#2b8cd6", "OOD test": "#f0a000", SUSPECT: "#cc3377"}
 CONDITION_COLOURS = dict(zip(CONDITION_NAMES.values(), ("#cc3377", "#8f86d9", "#009988"), strict=True))
-SCORER_COLOURS = dict(zip(SCORERS.values(), ("#8f86d9", "#009988", "#b8873a", "#8a8f98"), strict=True))
 GUIDE = "#8a8f98"
+PALETTE = ("#8f86d9", "#009988", "#b8873a", "#2b8cd6", "#cc3377", "#999933")
+SCORER_COLOURS = {**dict(zip(DETECTORS.values(), cycle(PALETTE))), SCORERS[READER]: GUIDE}
 PANEL = 180  # pixels a side
 UNIT = alt.Scale(domain=[0, 1])
 BELOW = alt.Legend(orient="bottom", title=None, offset=6, symbolOpacity=1)

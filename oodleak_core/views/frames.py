@@ -10,7 +10,8 @@ from oodleak_core.diagnosis.fingerprint import Rule
 from oodleak_core.result import SCORERS, Curves, Result
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import share_below
-from oodleak_core.sets.split import SET_NAMES
+from oodleak_core.sets.split import SET_NAMES, TESTS
+from oodleak_core.support.wording import with_interval
 from oodleak_core.views.scene import Scene
 from oodleak_core.views.text import CONDITION_NAMES, VERDICTS
 
@@ -25,7 +26,7 @@ def roc_frame(result: Result, chosen: str = "this split", others: Mapping[str, C
     rows = []
     for order, (scorer, title) in enumerate(result.scorers.items()):
         found = result.metrics[scorer]
-        panel = f"{title} {found.auroc:.2f} ({found.low:.2f}–{found.high:.2f})"
+        panel = f"{title} {with_interval(found.auroc, found.low, found.high, '.2f')}"
         for name, curves in {**(others or {}), chosen: result.curves}.items():
             curve = curves[scorer]
             points = enumerate(zip(curve["flagged"], curve["caught"], strict=True))
@@ -42,7 +43,7 @@ def histogram_frame(result: Result) -> pd.DataFrame:
     for order, (scorer, title) in enumerate(result.scorers.items()):
         low, high = np.quantile(result.scores[scorer], [0.002, 0.998])
         edges = np.histogram_bin_edges([low, high], BINS)
-        for name, scores in zip(("id_test", "ood_test"), result.sides(scorer), strict=True):
+        for name, scores in zip(TESTS, result.sides(scorer), strict=True):
             shares = np.histogram(scores.clip(low, high), edges)[0] / len(scores)
             bars = {"score": edges, "share": np.r_[shares, shares[-1]]}
             parts.append(

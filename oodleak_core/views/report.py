@@ -10,7 +10,6 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from oodleak_core.checks.verdict import CHECKS
 from oodleak_core.result import Result
 from oodleak_core.views import charts, frames, statement, tables, text
 from oodleak_core.views.glossary import TERMS
@@ -24,7 +23,6 @@ _templates.globals |= {
     "text": text,
     "tables": tables,
     "statement": statement,
-    "CHECKS": CHECKS,
     "TERMS": TERMS,
 }
 html: Any = _templates.get_template("parts.html").module

@@ -5,9 +5,9 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.verdict import CHECKS
 from oodleak_core.result import Result
 from oodleak_core.scoring.detectors import DETECTORS
+from oodleak_core.sets.split import TESTS, Role
 
 
 def metrics(result: Result) -> pd.DataFrame:
@@ -16,13 +16,13 @@ def metrics(result: Result) -> pd.DataFrame:
 
 
 def checks(result: Result) -> pd.DataFrame:
-    rows = [(name, result.checks[name].status, result.checks[name].sentence) for name in CHECKS]
+    rows = [(name, finding.status, finding.sentence) for name, finding in result.checks.items()]
     return pd.DataFrame(rows, columns=["check", "status", "sentence"]).set_index("check")
 
 
 def scores(result: Result) -> pd.DataFrame:
     """A row a test row. `row` counts from 0 within its set, or within its named OOD set."""
-    sides = [_rows(result, name, np.arange(result.counts[name])).assign(set=name) for name in ("id_test", "ood_test")]
+    sides = [_rows(result, name, np.arange(result.counts[name])).assign(set=name) for name in TESTS]
     if result.ood_set_rows:
         names, places = np.empty(len(sides[1]), object), np.empty(len(sides[1]), int)
         for name, rows in result.ood_set_rows.items():
@@ -35,9 +35,9 @@ def scores(result: Result) -> pd.DataFrame:
 def suspects(result: Result) -> pd.DataFrame:
     """A row a suspect, most suspect first. `row` counts from 0 within the fit set."""
     rows = result.suspects
-    found_by = np.full(len(rows), "fit_set", object)
-    for check in ("class_twins", "duplicates"):
-        found_by[np.isin(rows, result.checks[check].rows)] = check
+    found_by = np.full(len(rows), "", object)
+    for name, finding in result.checks.items():
+        found_by[np.isin(rows, finding.rows)] = name
     table = _rows(result, "fit", rows).assign(found_by=found_by)
     table.insert(0, "rank", np.arange(1, len(rows) + 1))
     return table
@@ -76,21 +76,14 @@ def ood_classes(result: Result) -> pd.DataFrame:
 
 def class_verdict(result: Result, name: str) -> str:
     """What the checks say of one OOD class."""
-    found = result.checks
-    if len(result.ood_classes) == 1 and len(result.ood_classes[name]) == result.counts["ood_test"]:
+    if len(result.ood_classes[name]) == result.counts["ood_test"]:
         return result.verdict
-    status = found["fit_set"].evidence.get("classes", {}).get(name, {}).get("status", "inconclusive")
-    twinned = any(twin["ood_class"] == name for twin in found["class_twins"].evidence.get("twins", []))
-    copied = found["duplicates"].status == "found" and any(
-        (pair["set"], pair["copied_in"]) == ("ood_test", "fit")
-        and np.isin(result.ood_classes[name], pair["rows"]).any()
-        for pair in found["duplicates"].evidence["pairs"]
-    )
-    if status == "found" or twinned or copied or name in found["training_exposure"].evidence.get("classes", []):
+    statuses = {finding.class_statuses[name] for finding in result.checks.values() if name in finding.class_statuses}
+    if "found" in statuses:
         return "leak"
-    return "no_leak_found" if status == "not_found" else "inconclusive"
+    return "no_leak_found" if statuses == {"not_found"} else "inconclusive"
 
 
-def _rows(result: Result, name: str, rows: np.ndarray) -> pd.DataFrame:
-    known = {"id": result.ids, "label": result.labels}
-    return pd.DataFrame({"row": rows, **{key: by_set[name][rows] for key, by_set in known.items() if name in by_set}})
+def _rows(result: Result, role: Role, rows: np.ndarray) -> pd.DataFrame:
+    known = {"id": result.sets[role].ids, "label": result.sets[role].labels}
+    return pd.DataFrame({"row": rows, **{name: values[rows] for name, values in known.items() if values is not None}})

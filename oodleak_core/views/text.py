@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from oodleak_core.checks.finding import Finding
-from oodleak_core.checks.verdict import CHECKS
+from oodleak_core.checks.registry import all_checks
 from oodleak_core.result import Result
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.sets.split import SET_NAMES
 from oodleak_core.support.terminal import printable
+from oodleak_core.support.wording import with_interval
 from oodleak_core.views import tables
 
 VERDICTS = {"leak": "Leak", "no_leak_found": "No leak found", "inconclusive": "Inconclusive"}
@@ -31,15 +32,19 @@ WIDTH = 100
 
 
 def status(finding: Finding) -> str:
-    warned = any(note.startswith("Warning") for note in finding.notes)
-    return finding.status.replace("_", " ") + ", with a warning" * warned
+    words = finding.status.replace("_", " ")
+    return f"{words}, with a warning" if finding.has_warning else words
+
+
+def title(check: str) -> str:
+    return all_checks()[check].title
 
 
 def metrics_table(result: Result) -> pd.DataFrame:
     chance = next(iter(result.metrics.values())).aupr_chance
     rows = {
         result.scorers[name]: {
-            "AUROC (95% interval)": f"{found.auroc:.3f} ({found.low:.3f}–{found.high:.3f})",
+            "AUROC (95% interval)": with_interval(found.auroc, found.low, found.high),
             "ID flagged when 95% of OOD is caught": f"{found.id_flagged_at_95_ood_caught:.1%}",
             "OOD accepted when 95% of ID is accepted": f"{found.ood_accepted_at_95_id_accepted:.1%}",
             f"AUPR (chance {chance:.3f})": f"{found.aupr:.3f}",
@@ -61,11 +66,7 @@ def counts_line(result: Result) -> str:
 def check_lines(result: Result, name: str) -> list[str]:
     """A check's sentence and notes, and what its evidence adds to them."""
     finding = result.checks[name]
-    lines = [finding.sentence, *finding.notes]
-    if without := finding.evidence.get("auroc_without_copies"):
-        areas = ", ".join(f"{DETECTORS[detector]} {area:.3f}" for detector, area in without.items())
-        lines.append(f"AUROC without the copied test rows: {areas}.")
-    return lines
+    return [finding.sentence, *map(str, finding.notes), *finding.details]
 
 
 def below_chance_lines(result: Result) -> list[str]:
@@ -84,31 +85,31 @@ def verdict_words(verdict: str) -> str:
 def breakdown_tables(result: Result) -> list[tuple[pd.DataFrame, int]]:
     """The figures by OOD set and by OOD class where there are several, gravest first, and how many are left out."""
     shown = []
-    for table, title in ((tables.ood_sets(result), "OOD set"), (tables.ood_classes(result), "OOD class")):
+    for table, heading in ((tables.ood_sets(result), "OOD set"), (tables.ood_classes(result), "OOD class")):
         if len(table) > 1:
             gravity = table["verdict"].map(["leak", "inconclusive", "no_leak_found"].index)
             top = table.iloc[gravity.argsort(kind="stable")[:MOST_CLASSES]]
             top = top.assign(verdict=top["verdict"].map(verdict_words))
             top = top.map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else cell)
             titles = {**result.scorers, "leaked_rows": "leaked rows"}
-            shown.append((top.rename(columns=titles).rename_axis(title), len(table) - len(top)))
+            shown.append((top.rename(columns=titles).rename_axis(heading), len(table) - len(top)))
     return shown
 
 
 def suspects_table(result: Result, most: int) -> pd.DataFrame:
     table = tables.suspects(result).head(most).set_index("rank").rename(columns={"row": "fit row"})
-    return table.assign(**{"found by": table.pop("found_by").map(CHECKS)})
+    return table.assign(**{"found by": table.pop("found_by").map(title)})
 
 
 def summary(result: Result) -> str:
     lines = [f"{ICONS[result.verdict]} {VERDICTS[result.verdict].upper()}", wrap(result.reason), ""]
     for name, finding in result.checks.items():
-        lines.append(f"{ICONS[finding.status]} {CHECKS[name]}: {status(finding)}")
+        lines.append(f"{ICONS[finding.status]} {title(name)}: {status(finding)}")
         lines += [wrap(line, "    ") for line in check_lines(result, name)]
     if len(result.suspects):
         kind, top = "fit rows, from 0", result.suspects[:10]
-        if "fit" in result.ids:
-            kind, top = "by id", result.ids["fit"][top]
+        if (ids := result.sets["fit"].ids) is not None:
+            kind, top = "by id", ids[top]
         lines += ["", wrap(f"Top suspects ({kind}): {', '.join(map(str, top))}; {len(result.suspects):,} in all.")]
     for table, hidden in breakdown_tables(result):
         table = table.rename(index=printable).rename_axis(index=None, columns=table.index.name)

@@ -39,7 +39,7 @@ def audit(
     features: given.FeaturesOption = None,
 ) -> None:
     """Audit one split. Exits 0 for no leak found, 1 for a leak, 2 for an error, 3 for inconclusive."""
-    from oodleak_core.api import audit_split
+    from oodleak_core.pipeline import audit_split
     from oodleak_core.views.text import wrap
     from oodleak_tools.cli.inputs import open_input, paths_in
 

@@ -33,7 +33,7 @@ def repair(
     features: given.FeaturesOption = None,
 ) -> None:
     """Write the split without its leaked fit rows."""
-    from oodleak_core import repairs
+    from oodleak_core import api
     from oodleak_core.views.text import spreadsheet_csv, wrap
     from oodleak_tools.cli.inputs import open_input, paths_in
 
@@ -43,10 +43,10 @@ def repair(
     check_output(out, ".npz", inputs=paths_in(context.params))
     with showing_progress():
         split = open_input(context.params).split(seed)
-        repaired = repairs.repair(split, seed=seed)
+        repaired = api.repair(split, seed=seed)
     with replacing(out) as draft:
         with draft.open("wb") as file:
-            repaired.write(split, file)
+            repaired.write(file)
         save(removed, spreadsheet_csv(repaired.removed))
     lines = [*map(wrap, repaired.sentences), "", repaired.auroc_table.to_string(), "", f"Wrote {out} and {removed}."]
     say(json.dumps(repaired.to_dict()) if as_json else "\n".join(lines))

@@ -11,7 +11,7 @@ from oodleak_core.readers.naming import role_of, words_of
 from oodleak_core.readers.tables import read_table
 from oodleak_core.scoring.metrics import auroc_interval, share_interval
 from oodleak_core.support.errors import InputError
-from oodleak_core.support.wording import listing
+from oodleak_core.support.wording import listing, with_interval
 from oodleak_tools.screening.manifest import Manifest
 
 CUTS = 20
@@ -62,7 +62,7 @@ def before_and_after(manifest: Manifest, file: Path) -> pd.DataFrame:
     return pd.DataFrame(
         {
             f"AUROC {when} ({len(rows):,} OOD images)": {
-                name: "{:.3f} ({:.3f}–{:.3f})".format(*auroc_interval(id_rows[name].to_numpy(), rows[name].to_numpy()))
+                name: with_interval(*auroc_interval(id_rows[name].to_numpy(), rows[name].to_numpy()))
                 for name in detectors
             }
             for when, rows in sides.items()

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from oodleak_core.api import Audit, audit
+from oodleak_core.api import audit
 from oodleak_core.comparison.running import compare
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.gaussian import Gaussian, Moments
+from oodleak_core.sets.holdout import hold_out
 from oodleak_core.sets.setting import CONDITIONS
+from oodleak_core.views.audit import Audit
 from oodleak_tools import wordnet
 from oodleak_tools.studies import plan
 from oodleak_tools.studies.model_cache import Lab, Network
@@ -126,8 +128,9 @@ def _audit(sets: Sets) -> Audit:
 def _divide(
     train: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray], names: list[str], leaked: bool
 ) -> Sets:
-    is_ood = np.isin(test[1], names)
-    return train[0][leaked | ~np.isin(train[1], names)], test[0][~is_ood], test[0][is_ood]
+    features = np.concatenate([train[0], test[0]])
+    fit, id_test, ood_test = hold_out(train[1], test[1], names, share=float(leaked)).values()
+    return features[fit], features[id_test], features[ood_test]
 
 
 def _held_out(network: Network, names: list[str], leaked: bool) -> Sets:

@@ -10,6 +10,7 @@ from scipy import special
 from oodleak_core.comparison import leaderboard_text
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import share_interval
+from oodleak_core.support.wording import with_interval
 from oodleak_core.views.text import CONDITION_NAMES, VERDICTS, wrap
 from oodleak_tools.studies.plan import TITLES
 from oodleak_tools.studies.records import Record
@@ -194,7 +195,7 @@ def _share(rows: list[Row], test: Callable[[Row], bool]) -> str:
 
 
 def _bounded(area: Row) -> str:
-    return f"{area['auroc']:.3f} ({area['low']:.2f}–{area['high']:.2f})"
+    return with_interval(area["auroc"], area["low"], area["high"])
 
 
 def _by_condition(rows: list[Row], figure: Callable[[Row], float]) -> pd.DataFrame:

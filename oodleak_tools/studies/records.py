@@ -9,13 +9,14 @@ from typing import Any
 
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.paths import APP_FOLDER
-from oodleak_core.support.progress import track
+from oodleak_core.support.progress import report
 from oodleak_core.support.saving import save
 from oodleak_core.views.statement import versions
 from oodleak_tools.studies.plan import SEED, Scale
 
 STORED = APP_FOLDER / "data" / "studies"
-SETTINGS = {"battery": 52, "pairs": 36, "protocol": 105, "perturbation": 6, "openood": 1}
+# For the progress bar alone. A study runs all the settings that its data gives.
+PLANNED_SETTINGS = {"battery": 52, "pairs": 36, "protocol": 105, "perturbation": 6, "openood": 1}
 Record = dict[str, Any]
 
 
@@ -32,8 +33,10 @@ def run(study: str, data: Path, work: Path, scale: Scale) -> Record:
     from oodleak_tools.studies.model_cache import Lab
 
     lab = Lab(data, work, scale)
-    rows = STUDIES[study](lab)
-    settings = [row for _ in track(range(SETTINGS[study]), "Settings") if (row := next(rows, None))]
+    settings = []
+    for row in STUDIES[study](lab):
+        settings.append(row)
+        report("Settings", len(settings), max(PLANNED_SETTINGS[study], len(settings)))
     return {"study": study, "stored": False, "provenance": provenance(lab), "settings": settings}
 
 

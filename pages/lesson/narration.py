@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from oodleak_core.api import Audit
 from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.result import READER, Result
 from oodleak_core.scoring.metrics import Metrics
 from oodleak_core.sets.setting import Setting
 from oodleak_core.views import frames
+from oodleak_core.views.audit import Audit
 
 DEMO, CLASS = "fashion-mnist", "Trouser"  # picked after seeing the results, as the clearest example
 DETECTOR = "knn"

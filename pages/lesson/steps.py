@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from oodleak_core.explorer.bundle_explorer import Explorer
+from oodleak_core.explorer.scenes import bundle_scene
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.demos import demos
 from oodleak_core.sets.setting import Setting
@@ -79,7 +80,7 @@ def decodable(picture: DeltaGenerator) -> None:
 
 def real(picture: DeltaGenerator) -> Setting:
     setting = replace(narration.CLEAN, condition="leaked") if st.toggle("Leak the trousers", True) else narration.CLEAN
-    scene = _demo().scene(setting, _demo().audit(setting), controls.stored_previews(_demo().bundle))
+    scene = bundle_scene(_demo(), setting, _demo().audit(setting), controls.stored_previews(_demo().bundle))
     ood = scene.rows["ood_test"]
     near = scene.nearest_fit_rows(ood, 4)
     _say(narration.real_words(scene.result, scene.labels[near]))
@@ -123,7 +124,7 @@ def quiz(picture: DeltaGenerator) -> Setting | None:
         right, why = narration.answer(result, guess == "Leak")
         (st.success if right else st.warning)(f"{'Right' if right else 'Not so'}. {why}")
         st.button("Another split", on_click=st.session_state.update, kwargs={"quiz": st.session_state["quiz"] + 1})
-    scene = _demo().scene(setting, result, controls.stored_previews(_demo().bundle))
+    scene = bundle_scene(_demo(), setting, result, controls.stored_previews(_demo().bundle))
     with picture:
         heading(f"Split {number + 1} of {len(narration.QUIZ)}", f"Its OOD class is {setting.held_out[0]}.")
         _knn_curves(setting, False, (WHOLE[0], 250))

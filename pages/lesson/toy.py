@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from contourpy import contour_generator
 
-from oodleak_core.api import Audit, audit
+from oodleak_core.api import audit
 from oodleak_core.scoring.detectors import knn_rank
 from oodleak_core.scoring.neighbours import search
+from oodleak_core.views.audit import Audit
 
 ID_CENTRES = np.array([[-2.6, 1.1], [-2.6, -1.1], [-0.7, 0.0]])
 ID_SPREAD, OOD_SPREAD = 0.55, 0.3  # the class that moves is the tighter one

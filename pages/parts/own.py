@@ -12,7 +12,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from oodleak_core.readers.class_lists import class_names
 from oodleak_core.readers.files import Contents, read_files
-from oodleak_core.readers.roles import IGNORED
+from oodleak_core.readers.roles import ROLE_NAMES
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, read_manifest, write_manifest
 from oodleak_core.sets.split import REQUIRED, SET_NAMES, Split
 from oodleak_core.support.paths import visible_files
@@ -20,8 +20,6 @@ from oodleak_core.views.report import html
 from pages.parts import samples
 from pages.parts.controls import YOURS
 from pages.parts.frame import is_local, kept, own_folder, plain, working
-
-ROLE_NAMES = {**SET_NAMES, IGNORED: "not used"}
 
 
 @dataclass(frozen=True, eq=False)

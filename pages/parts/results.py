@@ -1,17 +1,15 @@
 """An audit on a page, the same for a demo and for a visitor's own split."""
 
 import io
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from oodleak_core.api import Audit
-from oodleak_core.repairs import repair
+from oodleak_core.api import repair
 from oodleak_core.scoring.detectors import DETECTORS
-from oodleak_core.sets.split import Split
 from oodleak_core.views import charts, frames
+from oodleak_core.views.audit import Audit
 from oodleak_core.views.report import PICTURES, html, report_page
 from oodleak_core.views.scene import Scene
 from oodleak_core.views.text import spreadsheet_csv
@@ -67,15 +65,14 @@ def offer_downloads(result: Audit) -> None:
 
 
 @st.fragment
-def offer_repair(make_split: Callable[[], Split], result: Audit) -> None:
+def offer_repair(result: Audit) -> None:
     if not st.button("Repair this split", icon=":material/build:"):
         return
     with working():
-        split = make_split()
-        repaired = repair(split, result, result.seed)
+        repaired = repair(result)
 
     def npz() -> bytes:
-        repaired.write(split, file := io.BytesIO())
+        repaired.write(file := io.BytesIO())
         return file.getvalue()
 
     st.markdown(plain(" ".join(repaired.sentences)))

@@ -30,7 +30,7 @@ def test_id_test_rows_in_the_fit_set_are_a_warning(sets):
     sets["id_test"][:100] = sets["fit"][:100]
     result = audit(**sets)
     assert result.verdict == "no_leak_found"
-    assert result.checks["duplicates"].notes[0].startswith("Warning: 100 of 1,000 ID test rows")
+    assert str(result.checks["duplicates"].notes[0]).startswith("Warning: 100 of 1,000 ID test rows")
 
 
 def test_near_copies_between_wide_test_sets_are_a_warning():
@@ -53,7 +53,7 @@ def test_placeholders_are_a_note(sets, value):
         rows[::25] = value * (1 + 1e-6 * np.random.default_rng(len(rows)).normal(size=rows[::25].shape))
     result = audit(**sets)
     assert result.verdict == "no_leak_found"
-    assert result.checks["duplicates"].notes == (
+    assert tuple(map(str, result.checks["duplicates"].notes)) == (
         "Data quality: 88 rows are blank or placeholders that repeat across classes.",
     )
 

@@ -45,7 +45,7 @@ def test_a_similar_but_separable_class_is_a_note():
     sets, labels = world.split()
     twins = audit(**sets, **named(labels)).checks["class_twins"]
     assert twins.status == "not_found"
-    assert "ant and bee" in twins.notes[0]
+    assert "ant and bee" in twins.notes[0].text
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from torch import nn
 
 from oodleak_core import InputError, compare, compare_live
 from oodleak_core.comparison.collection import METHODS
+from oodleak_core.comparison.leaderboard import holm
 from oodleak_core.comparison.live import TITLES
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import Placements
@@ -142,6 +143,22 @@ def test_the_paired_variance_is_that_of_repeated_samples():
     assert np.mean([gap.variance for gap in gaps]) == pytest.approx(np.var([gap.area for gap in gaps]), rel=0.15)
 
 
+def test_holms_correction_on_a_worked_example():
+    # Sorted, they are multiplied by 4, 3, 2 and 1, and none may fall below the one before it.
+    assert holm([0.04, 0.01, 0.03, 0.005]) == pytest.approx([0.06, 0.03, 0.06, 0.02])
+    assert holm([0.7, 0.6]) == [1, 1]
+
+
+def test_the_leaderboards_p_values_are_delongs_with_holms_correction():
+    found = compare(**World(spread=0.3).split()[0])
+    leader, *others = found.detectors
+    gaps = [found.runs[0].placements(leader) - found.runs[0].placements(name) for name in others]
+    smaller, larger = sorted(2 * stats.norm.sf(gap.area / gap.variance**0.5) for gap in gaps)
+    assert 0 < smaller < larger < 0.5
+    corrected = sorted(found.detectors[name]["p_against_leader"] for name in others)
+    assert corrected == pytest.approx([2 * smaller, max(2 * smaller, larger)])
+
+
 def test_the_command_ranks_a_users_leaked_split_twice_and_exports(run, tmp_path):
     sets, labels = two_ood_sets()
     ood_test, names = np.vstack(list(sets["ood_test"].values())), np.repeat([f"{HOSTILE} 5%", "=b_c"], 80)
@@ -151,7 +168,7 @@ def test_the_command_ranks_a_users_leaked_split_twice_and_exports(run, tmp_path)
     assert [each["verdict"] for each in found["conditions"].values()] == ["leak", "no_leak_found"]
     table = pd.read_csv(io.StringIO((tmp_path / "a.csv").read_text()))
     assert table["detector"].tolist() == list(found["detectors"]) and "'=b_c auroc" in table
-    assert table["auroc"].is_monotonic_decreasing and table["p_against_leader"][1:].between(0, 1).all()
+    assert table["auroc"].is_monotonic_decreasing
     assert r"$<$b$>$x$<$/b$>$ *y* =1+1 5\%" in (tmp_path / "a.tex").read_text()
 
 

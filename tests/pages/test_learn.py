@@ -30,7 +30,7 @@ def test_walk_all_the_steps(page, address):
 
     advance(2, "A leak swallows the class")
     expect(page.get_by_text("Made-up points")).to_be_visible()
-    expect(words()).to_contain_text("0% of the orange points")
+    expect(words()).to_contain_text("It holds 0% of the orange points")
     page.get_by_text("Leak it into the fit set").click()
     expect(words()).to_contain_text("below chance")
 
@@ -42,7 +42,7 @@ def test_walk_all_the_steps(page, address):
     advance(4, "The same on real data")
     expect(page.locator(".gallery img")).to_have_count(5)
     page.get_by_text("Leak the trousers").click()
-    expect(words()).to_contain_text("0% of their nearest fit pictures are trousers")
+    expect(words()).to_contain_text("OOD class. 0% of their nearest fit pictures are trousers")
 
     advance(5, "A clean fit set is not enough")
     page.get_by_role("radio", name="Leave-class-out").click()

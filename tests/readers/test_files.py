@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from oodleak_core import InputError, open_bundle, read_split
-from oodleak_core.readers.files import without_rows, write_parts
+from oodleak_core.sets.split_file import write_split
 from tests.toys import write_bundle
 
 VALUES = np.random.default_rng(0).normal(size=(18, 4)).round(4)
@@ -26,7 +26,7 @@ SHUFFLED = np.random.default_rng(0).permutation(18)
 def assert_clean(*files, labels=("NA", "007"), **options):
     split = read_split(*files, **options)
     assert np.vstack([split.fit, split.id_test, split.ood_test]) == pytest.approx(VALUES, abs=1e-6)
-    assert split.labels.get("fit", np.empty(0)).tolist() == list(labels) * 3
+    assert split.sets["fit"].fields.get("labels", np.empty(0)).tolist() == list(labels) * 3
     return split
 
 
@@ -96,7 +96,7 @@ def test_a_table_as_people_save_it(tmp_path, name):
 def test_parquet_with_a_list_column_and_ids_in_its_index(tmp_path):
     table = TABLE[["split", "label"]].assign(embedding=list(VALUES), step=[1, 2] * 9)
     table.set_axis(pd.Index([f"img{at}" for at in range(18)], name="id")).to_parquet(tmp_path / "split.parquet")
-    assert assert_clean(tmp_path / "split.parquet").ids["ood_test"][0] == "img12"
+    assert assert_clean(tmp_path / "split.parquet").sets["ood_test"].ids[0] == "img12"
 
 
 @pytest.mark.parametrize("delimiter", [",", " ", "\t"])
@@ -111,7 +111,7 @@ def test_labels_saved_by_pandas_and_a_further_set(tmp_path):
     np.savez(tmp_path / "a.npz", fit=FIT, id_test=ID, ood_test=OOD[:5], ood_svhn=OOD[1:])
     pd.Series(["NA", "007"] * 3, name="label").to_csv(tmp_path / "train_labels.csv")
     split = read_split(tmp_path)
-    assert (split.labels["fit"].tolist(), list(split.ood_sets)) == (["NA", "007"] * 3, ["ood", "svhn"])
+    assert (split.sets["fit"].labels.tolist(), list(split.ood_sets)) == (["NA", "007"] * 3, ["ood", "svhn"])
 
 
 def test_tables_are_put_in_one_column_order(tmp_path):
@@ -152,7 +152,7 @@ def test_nested_dicts_pairs_batches_and_bfloat16(tmp_path):
     torch.save(sets, tmp_path / "a.pth")
     split = read_split(tmp_path / "a.pth")
     assert np.array_equal(split.ood_test, ood.float())
-    assert (split.labels["fit"][1], split.labels["id_test"][0]) == ("b", "0")
+    assert (split.sets["fit"].labels[1], split.sets["id_test"].labels[0]) == ("b", "0")
 
 
 def test_openood_features_and_scores(tmp_path):
@@ -164,9 +164,9 @@ def test_openood_features_and_scores(tmp_path):
             np.savez(tmp_path / "scores" / name, pred=np.ones(6), conf=np.full(6, at), label=np.full(6, label))
     split = read_split(tmp_path)
     assert split.id_test == pytest.approx(ID)
-    assert split.only(split.ood_sets["svhn"]).ood_test == pytest.approx(OOD)
+    assert split.ood_test[split.ood_sets["svhn"]] == pytest.approx(OOD)
     assert split.own_scores["your −conf"].tolist() == [-1] * 6 + [-3] * 6 + [-2] * 6
-    assert "ood_test" not in split.labels
+    assert split.sets["ood_test"].labels is None
 
 
 def test_score_columns_and_validation_sets_are_not_features(tmp_path):
@@ -174,7 +174,7 @@ def test_score_columns_and_validation_sets_are_not_features(tmp_path):
     pd.concat([table, TABLE[:6].assign(split="val")]).assign(logit_0=0.5, logit_1=0.1).to_csv(tmp_path / "a.csv")
     split = assert_clean(tmp_path / "a.csv")
     assert (split.own_scores["your energy"].tolist(), len(split.sets["id_val"])) == (list(range(12)), 6)
-    assert split.parts["fit_logits"].shape == (6, 2)
+    assert split.sets["fit"].logits.shape == (6, 2)
 
 
 def test_scores_in_another_order_are_refused(tmp_path):
@@ -203,10 +203,12 @@ def test_an_unclear_name_is_asked_about_and_never_guessed(tmp_path, names, roles
 
 def test_the_projects_own_names_win_and_other_arrays_survive_a_repair(tmp_path):
     others = {"train_images": np.ones((6, 2, 2)), "fit_pca": FIT[:, :2], "centres": FIT, "file": np.arange(3)}
-    with (tmp_path / "a.npz").open("wb") as file:
-        write_parts({"fit": FIT, "id_test": ID, "ood_test": OOD, **others}, file)
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        for name, values in {"fit": FIT, "id_test": ID, "ood_test": OOD, **others}.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, values)
     split = assert_clean(tmp_path / "a.npz", labels=())
-    write_parts(without_rows(split.parts, np.array([0])), file := io.BytesIO())
+    write_split(split.with_rows("fit", np.arange(1, 6)), file := io.BytesIO())
     kept = np.load(io.BytesIO(file.getvalue()))
     assert [len(kept[name]) for name in ("fit", "fit_pca", "centres", "file")] == [5, 5, 6, 3]
 

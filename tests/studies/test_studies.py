@@ -69,9 +69,8 @@ def test_a_study_runs_and_then_resumes_without_training(run, data, monkeypatch, 
     assert json.loads((folder / "work" / f"{study}.json").read_text())["provenance"] == record["provenance"]
     if study == "pairs":
         assert record["settings"][1]["overlap"] == ["tabby is a kind of cat"]
-    if study == "perturbation":
-        monkeypatch.setattr(finetune, "fine_tune", None)
-        assert json.loads(run(*command, "--json")[1])["settings"] == record["settings"]
+    monkeypatch.setattr(finetune, "fine_tune", None)
+    assert json.loads(run(*command, "--json")[1])["settings"] == record["settings"]
     assert "Run of" in findings.summary(record)
 
 
@@ -92,10 +91,12 @@ def test_the_spectrum_finds_one_stretched_direction_and_invents_none():
     assert spectrum["id_test"] == pytest.approx([1] * 12, rel=0.2)
 
 
-@pytest.mark.parametrize("study", records.SETTINGS)
-def test_the_stored_results_are_whole_and_marked_as_stored(run, study):
+@pytest.mark.parametrize(
+    ("study", "count"), [("battery", 52), ("pairs", 24 + 12), ("protocol", 35 * 3), ("perturbation", 6), ("openood", 1)]
+)
+def test_the_stored_results_are_whole_and_marked_as_stored(run, study, count):
     record = json.loads(run("reproduce", study, "--json")[1])
-    assert (record["stored"], len(record["settings"])) == (True, records.SETTINGS[study])
+    assert (record["stored"], len(record["settings"])) == (True, count)
     assert run("reproduce", study)[1].startswith("Stored result")
     if study == "battery":
         kinds = pd.DataFrame(record["settings"]).groupby(["kind", "leaked"]).size().to_dict()

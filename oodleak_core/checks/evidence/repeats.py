@@ -6,26 +6,27 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from oodleak_core.checks.thresholds import (
+    FEWEST_FEATURES,
+    MOST_PLACEHOLDERS,
+    MOST_UNPROVEN,
+    ROUNDING,
+)
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.scoring.neighbours import RESOLUTION
 from oodleak_core.sets.arrays import BLOCK_VALUES, lengths, row_hashes
 from oodleak_core.sets.labels import UNLABELLED
-from oodleak_core.sets.split import SET_NAMES, Split
-
-ROUNDING = 1e-5  # of a row's length: what batching alone does to one example's features
-FEWEST_FEATURES = 8  # in fewer, strangers come that close by chance
-MOST_PLACEHOLDERS = 20  # distinct values; more than that is a set that was reused
-MOST_UNPROVEN = 3  # distinct values, where nothing shows that they cross classes
+from oodleak_core.sets.split import SET_NAMES, TESTS, Role, Split
 
 
 @dataclass(frozen=True, eq=False)
 class Repeats:
     """By set: a number that equal rows share, and a mask of the placeholder rows."""
 
-    values: dict[str, np.ndarray]
-    placeholders: dict[str, np.ndarray]
+    values: dict[Role, np.ndarray]
+    placeholders: dict[Role, np.ndarray]
 
-    def distinct(self, name: str) -> np.ndarray:
+    def distinct(self, name: Role) -> np.ndarray:
         """A mask of the first of each real row. A repeated row is one piece of evidence, not several."""
         first = np.zeros(len(self.values[name]), bool)
         first[np.unique(self.values[name], return_index=True)[1]] = True
@@ -38,26 +39,26 @@ def find_repeats(split: Split, fitted: Fitted) -> Repeats:
     frames = []
     for name, keys in values.items():
         rows = np.flatnonzero(counts[keys] > 1)
-        labels = split.labels[name][rows] if name in split.labels else UNLABELLED
-        blank = np.array([not split.sets[name][row].any() for row in rows], bool)
+        labels = UNLABELLED if (known := split.sets[name].labels) is None else known[rows]
+        blank = np.array([not split.sets[name].features[row].any() for row in rows], bool)
         frames.append(pd.DataFrame({"value": keys[rows], "set": name, "label": labels, "blank": blank}))
     repeated = pd.concat(frames)
     found = _placeholder_values(repeated) if len(repeated) else np.empty(0, int)
     return Repeats(values, {name: np.isin(keys, found) for name, keys in values.items()})
 
 
-def _number_values(split: Split, fitted: Fitted) -> dict[str, np.ndarray]:
+def _number_values(split: Split, fitted: Fitted) -> dict[Role, np.ndarray]:
     """Number the distinct rows. A test row that differs from a fit row by rounding alone is the same row."""
-    hashes = [fitted.hashes if name == "fit" else row_hashes(rows) for name, rows in split.sets.items()]
+    hashes = [fitted.hashes if name == "fit" else row_hashes(rows.features) for name, rows in split.sets.items()]
     distinct, codes = np.unique(np.concatenate(hashes), return_inverse=True)
     values = dict(zip(split.sets, np.split(codes, np.cumsum(list(map(len, hashes)))[:-1]), strict=True))
     n_id, links = len(split.id_test), [np.empty((2, 0), int)]
-    for name, near in (("id_test", fitted.neighbours[:n_id]), ("ood_test", fitted.neighbours[n_id:])):
+    for name, near in zip(TESTS, (fitted.neighbours[:n_id], fitted.neighbours[n_id:]), strict=True):
         tests, places = np.nonzero((near.distances < RESOLUTION) & (split.fit.shape[1] >= FEWEST_FEATURES))
         pairs = np.array([tests, near.rows[tests, places]])
         pairs = pairs[:, values[name][pairs[0]] != values["fit"][pairs[1]]]
         for tests, fits in np.array_split(pairs, 1 + pairs.size * split.fit.shape[1] // BLOCK_VALUES, axis=1):
-            rows = split.sets[name][tests]
+            rows = split.sets[name].features[tests]
             same = np.linalg.norm(rows - split.fit[fits], axis=1) < ROUNDING * lengths(rows)
             links.append(np.array([values[name][tests[same]], values["fit"][fits[same]]]))
     ends = np.hstack(links)

@@ -9,14 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.kernel_ridge import KernelRidge
 
+from oodleak_core.checks.thresholds import COMPANION_COSINE, MOST_COMPANIONS, SHRINKAGE, SMALL_GROUP, STAND_OUT
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.scoring.gaussian import Gaussian
 from oodleak_core.sets.arrays import blocks, lengths, spread_sample
 from oodleak_core.sets.split import Split
 
-SHRINKAGE = 0.1  # chosen on the tuning sets; results barely move between 0.03 and 0.2
-SMALL_GROUP, COMPANION_COSINE, MOST_COMPANIONS = 300, 0.45, 0.25  # the last is a share of the group
-STAND_OUT = 0.5  # a companion's cosine distance, as a share of the group's median
 GROUPS_AT_ONCE = 32
 RANKER_ROWS = 600  # on each side
 

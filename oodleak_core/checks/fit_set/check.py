@@ -3,24 +3,29 @@
 Mixture proportion estimation, after Garg et al., NeurIPS 2021, arXiv:2111.00980.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from oodleak_core.checks.evidence.repeats import Repeats
-from oodleak_core.checks.evidence.resemblance import Resemblance
-from oodleak_core.checks.excess import POWER, Tally
-from oodleak_core.checks.finding import FIT_SET_BUDGET, Finding, Status
-from oodleak_core.checks.groups import Group, ood_groups, strata
+from oodleak_core.checks.finding import NO_ROWS, Finding, LeakedRows, Note, Status, Way
+from oodleak_core.checks.fit_set.excess import Tally
+from oodleak_core.checks.fit_set.groups import Group, ood_groups, strata
+from oodleak_core.checks.registry import Case, check
+from oodleak_core.checks.thresholds import (
+    ERROR_BUDGET,
+    FEWEST_TO_CLEAR,
+    FIT_SET_BUDGET,
+    LEAKED_CLASS_SHARE,
+    POWER,
+    SPARED,
+    USUAL_CLASS_SHARE,
+    USUAL_TEST_ROWS,
+    WEAK_SHARE,
+)
 from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.split import REQUIRED, Split
 from oodleak_core.support.wording import listing
-
-FEWEST_TO_CLEAR = 10  # OOD rows; fewer can show a leak but cannot rule one out
-WEAK_SHARE = 0.1  # of the OOD rows may lie in classes too small or too ID-like to clear
-USUAL_CLASS_SHARE = 0.1  # of the fit set, where nothing better is known
-USUAL_TEST_ROWS = 50  # a class has in a test set; an OOD set with fewer a class is a sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +45,21 @@ class GroupTest:
         return self.excess and not self.told_apart
 
 
-def check_fit_set(split: Split, resemblance: Resemblance, repeats: Repeats, seed: int, share: float) -> Finding:
-    """`share` is this split's part of the error budget."""
+@check(
+    "Fit-set leak",
+    "whether the fit set holds OOD examples",
+    f"no excess of OOD-like examples in the fit set (tested at the {ERROR_BUDGET:.0%} level)",
+    place=1,
+)
+def fit_set(case: Case) -> Finding:
+    split, resemblance, repeats, seed, share = case.split, case.resemblance, case.repeats, case.seed, case.budget_share
     usable = {name: repeats.distinct(name) for name in REQUIRED}
     if min(mask.sum() for mask in usable.values()) < MIN_ROWS:
-        unknown = {"leaked_rows": {"estimate": 0, "low": 0, "high": len(split.fit)}}
-        return Finding("inconclusive", "Too few distinct rows are left once repeats are set aside.", unknown)
+        unknown, sentence = (
+            LeakedRows(0, 0, len(split.fit)),
+            "Too few distinct rows are left once repeats are set aside.",
+        )
+        return Finding("inconclusive", sentence, {"leaked_rows": asdict(unknown)}, estimate=unknown)
     fit_rows, id_rows = np.flatnonzero(usable["fit"]), np.flatnonzero(usable["id_test"])
     classes = strata(split, fit_rows, id_rows, seed)
 
@@ -74,8 +88,9 @@ def check_fit_set(split: Split, resemblance: Resemblance, repeats: Repeats, seed
         "likeness": lead.likeness,
         "classes": by_class,
     }
+    statuses = {name: entry["status"] for name, entry in by_class.items()}
     if not flagged:
-        return _no_excess(split, tests[0], evidence)
+        return replace(_no_excess(split, tests[0], evidence), estimate=leaked, class_statuses=statuses)
 
     ranked, evidence["clean_suspects"] = resemblance.rank(lead.group.rows, max(leaked.estimate, 1))
     ranked = _with_repeats(ranked[~repeats.placeholders["fit"][ranked]], repeats.values["fit"])
@@ -85,10 +100,27 @@ def check_fit_set(split: Split, resemblance: Resemblance, repeats: Repeats, seed
             f"The fit and ID test sets differ: about {count} look more OOD-like than the ID test set explains, "
             "but they can be told from OOD rows."
         )
-        return Finding("inconclusive", sentence, evidence, ranked)
+        return Finding("inconclusive", sentence, evidence, ranked, estimate=leaked, class_statuses=statuses)
     named = [part.name for part in parts if part.kind == "class"]
     like = f"OOD rows of {listing(named, 5)}" if named else "OOD rows"
-    return Finding("found", f"About {count} cannot be told from {like}.", evidence, ranked)
+    sentence = f"About {count} cannot be told from {like}."
+    removals = _removals(split, ranked, leaked, evidence["clean_suspects"])
+    return Finding("found", sentence, evidence, ranked, removals=removals, estimate=leaked, class_statuses=statuses)
+
+
+def _removals(split: Split, suspects: np.ndarray, leaked: LeakedRows, n_clean: int) -> dict[Way, np.ndarray]:
+    """Whole fit classes that are mostly suspects and that the ID test set lacks, or else the surer suspects."""
+    is_suspect = np.zeros(len(split.fit), bool)
+    is_suspect[suspects] = True
+    id_classes = split.classes("id_test")
+    fit_only = [rows for name, rows in split.classes("fit").items() if id_classes and name not in id_classes]
+    whole_classes = np.concatenate(
+        [NO_ROWS, *(rows for rows in fit_only if is_suspect[rows].mean() >= LEAKED_CLASS_SHARE)]
+    )
+    if len(whole_classes) >= leaked.low:
+        return {"label": whole_classes}
+    # Removing clean look-alikes would lift the AUROC, so the doubtful end of the list stays.
+    return {"label": whole_classes, "score": suspects[: len(suspects) - round(SPARED * n_clean)]}
 
 
 def _no_excess(split: Split, everything: GroupTest, evidence: dict[str, Any]) -> Finding:
@@ -108,9 +140,10 @@ def _no_excess(split: Split, everything: GroupTest, evidence: dict[str, Any]) ->
 
     seen = f"The fit set holds no more OOD-like rows than the ID test set explains ({_p(evidence['p_value'])})"
     if powerful and n_ood >= FEWEST_TO_CLEAR:
-        notes = (f"Too few or too ID-like to clear one by one: {listing(weak)}.",) if weak else ()
+        notes = (Note(f"Too few or too ID-like to clear one by one: {listing(weak)}."),) if weak else ()
+        caveats = ("Some OOD classes were too small or too like ID data to be cleared one by one.",) if weak else ()
         sentence = f"{seen}; a leak of {smallest:,} rows would be caught {POWER:.0%} of the time."
-        return Finding("not_found", sentence, evidence, notes=notes)
+        return Finding("not_found", sentence, evidence, notes=notes, caveats=caveats, smallest_catch=smallest)
     if weak:
         cause = f"some OOD classes are too small or too like ID rows ({listing(weak, 5)})"
     elif n_ood < FEWEST_TO_CLEAR:

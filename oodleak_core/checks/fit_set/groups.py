@@ -6,13 +6,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from oodleak_core.checks.thresholds import CLASS_BUDGET, CLUSTER_BUDGET, CLUSTER_ROWS, FEWEST_CLUSTERS, MOST_CLUSTERS
 from oodleak_core.sets.arrays import lengths, sketch
-from oodleak_core.sets.labels import class_key
+from oodleak_core.sets.labels import class_keys
 from oodleak_core.sets.split import FEWEST_CLASS_ROWS, Split
 
-CLASS_BUDGET = 0.5  # of the check's error budget, shared by the OOD classes
-CLUSTER_BUDGET = 0.1  # shared by the clusters that stand in for classes when there are no labels
-CLUSTER_ROWS, FEWEST_CLUSTERS, MOST_CLUSTERS = 30, 8, 24
 CLUSTER_PASSES = 10
 
 
@@ -43,13 +41,10 @@ def strata(split: Split, fit_rows: np.ndarray, id_rows: np.ndarray, seed: int) -
     A fit class that the ID test set lacks has no baseline. Its rows are dealt among the other
     classes, where they count as excess if they look like OOD rows.
     """
-    if "fit" in split.labels and "id_test" in split.labels:
-        fit_labels, id_labels = (
-            pd.Categorical(split.labels[name][rows]).map(class_key, na_action=None)
-            for name, rows in (("fit", fit_rows), ("id_test", id_rows))
-        )
-        id_codes, names = pd.factorize(np.asarray(id_labels))
-        fit_codes = pd.Index(names).get_indexer(fit_labels)
+    fit_labels, id_labels = split.sets["fit"].labels, split.sets["id_test"].labels
+    if fit_labels is not None and id_labels is not None:
+        id_codes, names = pd.factorize(class_keys(id_labels[id_rows]))
+        fit_codes = pd.Index(names).get_indexer(class_keys(fit_labels[fit_rows]))
         if (matched := fit_codes >= 0).any():
             fit_codes[~matched] = np.random.default_rng(seed).choice(fit_codes[matched], (~matched).sum())
             return fit_codes, id_codes

@@ -10,11 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
+from oodleak_core.checks.finding import LeakedRows
+from oodleak_core.checks.thresholds import (
+    LIKENESS_Z,
+    LOW_LIKENESS,
+    NO_LIKENESS,
+    POWER,
+)
 from oodleak_core.scoring.metrics import Z_95
 
 STEPS = 20
 LEVELS = np.arange(STEPS + 1)
-POWER = 0.8
 
 
 def ramp(start: int, end: int) -> np.ndarray:
@@ -23,17 +29,9 @@ def ramp(start: int, end: int) -> np.ndarray:
 
 
 RAMPS = np.array([ramp(start, min(start + length, STEPS)) for start in range(0, 17, 2) for length in (2, 6, 12)])
-# These, and the limits on likeness, were chosen on the tuning sets of benchmarks/accuracy.py.
+# These ramps were chosen on the tuning sets of benchmarks/accuracy.py.
 ESTIMATING_RAMPS = (ramp(1, 5), ramp(2, 8), ramp(5, 11), ramp(8, 14))
 CORE, WHOLE = ramp(6, 18), ramp(0, 3)
-NO_LIKENESS, LOW_LIKENESS, LIKENESS_Z = 0.15, 0.5, 2.3
-
-
-@dataclass(frozen=True)
-class LeakedRows:
-    estimate: int
-    low: int
-    high: int
 
 
 @dataclass(frozen=True, eq=False)

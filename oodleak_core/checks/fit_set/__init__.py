@@ -1,0 +1,1 @@
+"""The direct test of the fit set."""

@@ -1,0 +1,146 @@
+"""One set of a split: its features, and whatever else is known of each row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oodleak_core.sets.arrays import as_array, check_features, take_rows
+from oodleak_core.sets.labels import UNLABELLED, as_words
+from oodleak_core.support.errors import InputError
+
+WORD_FIELDS = ("labels", "ids", "sets")  # a string a row, and an empty one where it is unknown
+ROW_FIELDS = ("features", "logits", *WORD_FIELDS)
+
+
+@dataclass(frozen=True)
+class OwnDetector:
+    """A detector of the user's own. A confidence is higher for ID rows, as in OpenOOD, and a score for OOD rows."""
+
+    name: str = ""
+    is_confidence: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"your −{self.name or 'conf'}" if self.is_confidence else f"your {self.name or 'score'}"
+
+    @property
+    def key(self) -> str:
+        """What follows the set's name in an .npz."""
+        kind = "conf" if self.is_confidence else "scores"
+        return f"{kind}_{self.name}" if self.name else kind
+
+
+@dataclass(frozen=True, eq=False)
+class RowSet:
+    """Every array has one entry a row. Readers fill it with what they find, and `make_split` checks it."""
+
+    features: np.ndarray
+    labels: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    logits: np.ndarray | None = None
+    sets: np.ndarray | None = None  # which named OOD set each row is in
+    scores: Mapping[OwnDetector, np.ndarray] = field(default_factory=dict)
+    as_given: Mapping[str, np.ndarray] = field(default_factory=dict)  # the user's own arrays, for repair to write
+    source: str = ""  # what messages call it
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def classes(self) -> dict[str, np.ndarray]:
+        """The rows of each class. Empty when the set has no labels."""
+        if self.labels is None:
+            return {}
+        found = pd.Series(self.labels).groupby(self.labels).indices
+        return {str(label): np.asarray(rows) for label, rows in found.items() if label != UNLABELLED}
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Those of ROW_FIELDS that it has."""
+        return {name: values for name in ROW_FIELDS if (values := getattr(self, name)) is not None}
+
+    def take(self, rows: np.ndarray) -> "RowSet":
+        taken: dict[str, Any] = {name: take_rows(values, rows) for name, values in self.fields.items()}
+        scores = {detector: values[rows] for detector, values in self.scores.items()}
+        as_given = {name: take_rows(values, rows) for name, values in self.as_given.items()}
+        return replace(self, **taken, scores=scores, as_given=as_given)
+
+    def without_features(self) -> "RowSet":
+        """What names its rows, which is cheap to keep."""
+        return replace(self, features=np.empty((len(self), 0), np.float32), logits=None, scores={}, as_given={})
+
+
+def checked(given: RowSet, features: np.ndarray) -> RowSet:
+    """Check what goes with the `features`, which are checked already, and make its labels and ids strings."""
+    fields: dict[str, Any] = {"features": features}
+    for name in WORD_FIELDS:
+        if name in given.fields:
+            words = _words(given, name)
+            fields[name] = words if (words != UNLABELLED).any() else None
+    if given.logits is not None:
+        (logits,) = check_features({f"the logits of {given.source}": given.logits}, rescale=False, fewest=1).values()
+        fields["logits"] = _one_a_row(given, "rows of logits", logits)
+    scores = {detector: _scores(given, detector) for detector in given.scores}
+    changed = {name: as_array(values) for name, values in given.fields.items() if fields[name] is not values}
+    storable = {
+        name: values for name, values in changed.items() if len(values) == len(features) and values.dtype != object
+    }
+    return replace(given, **fields, scores=scores, as_given={**storable, **given.as_given})
+
+
+def stack(parts: Sequence[RowSet]) -> RowSet:
+    """Join shards or named OOD sets. Labels and ids are blank for a part that has none."""
+    if len(parts) == 1:
+        return parts[0]
+    # Each part is checked on its own, so that a message names its file and its own row.
+    features = check_features({part.source: part.features for part in parts}, rescale=False, fewest=1)
+    parts = [checked(part, features[part.source]) for part in parts]
+    fields: dict[str, Any] = {"features": np.concatenate([part.features for part in parts])}
+    for name in WORD_FIELDS:
+        if any(name in part.fields for part in parts):
+            fields[name] = np.concatenate([part.fields.get(name, np.full(len(part), UNLABELLED)) for part in parts])
+    if any(part.logits is not None for part in parts):
+        fields["logits"] = _from_all("logits", {part.source: part.logits for part in parts})
+    scores = {
+        detector: _from_all(detector.key, {part.source: part.scores.get(detector) for part in parts})
+        for detector in dict.fromkeys(detector for part in parts for detector in part.scores)
+    }
+    as_given = {
+        name: np.concatenate([part.as_given[name] for part in parts])
+        for name in parts[0].as_given
+        if name not in ROW_FIELDS and all(name in part.as_given for part in parts)
+    }
+    return RowSet(**fields, scores=scores, as_given=as_given, source=", ".join(part.source for part in parts))
+
+
+def _from_all(name: str, by_source: Mapping[str, np.ndarray | None]) -> np.ndarray:
+    arrays = [values for values in by_source.values() if values is not None]
+    if missing := [source for source, values in by_source.items() if values is None]:
+        raise InputError(f"{missing[0]} has no {name}, and the other parts of its set do. Give them for all or none.")
+    if len({values.shape[1:] for values in arrays}) > 1:
+        widths = ", ".join(f"{source} has {values.shape[1]}" for source, values in zip(by_source, arrays, strict=True))
+        raise InputError(f"The {name} must come from one model, but their numbers differ: {widths}.")
+    return np.concatenate(arrays)
+
+
+def _words(given: RowSet, name: str) -> np.ndarray:
+    values = given.fields[name]
+    words = as_array(values).ravel().astype(str) if name == "ids" else as_words(f"The {name} of {given.source}", values)
+    return _one_a_row(given, name, words)
+
+
+def _scores(given: RowSet, detector: OwnDetector) -> np.ndarray:
+    scores = as_array(given.scores[detector]).ravel()
+    if len(scores) != len(given) or scores.dtype.kind not in "fiub" or not np.isfinite(scores).all():
+        raise InputError(f"{detector.key} of {given.source} must hold one finite score for each of {len(given)} rows.")
+    return scores
+
+
+def _one_a_row(given: RowSet, name: str, values: np.ndarray) -> np.ndarray:
+    if len(values) != len(given):
+        raise InputError(f"{given.source} has {len(values)} {name} for {len(given)} rows.")
+    return values
