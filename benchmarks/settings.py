@@ -48,7 +48,7 @@ class Setting:
     id_test: np.ndarray
     ood_test: np.ndarray
     leaked: np.ndarray  # the truth: a mask of the fit rows
-    labels: dict[str, np.ndarray] = field(default_factory=dict)  # only where the case is about labels
+    labels: dict[str, Any] = field(default_factory=dict)  # only where the case is about labels
 
 
 def load(folder: Path) -> Bundle:

@@ -11,6 +11,7 @@ from oodleak_core.pipeline import fit_detectors
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.sets.arrays import MIN_ROWS
+from oodleak_core.sets.repair_record import RepairRecord
 from oodleak_core.sets.split import Origin, Split
 from oodleak_core.sets.split_file import write_split
 from oodleak_core.support.errors import InputError
@@ -103,5 +104,10 @@ def without_rows(split: Split, removed: pd.DataFrame) -> Split:
     kept = np.setdiff1d(np.arange(len(split.fit)), removed["row"])
     if len(kept) < MIN_ROWS:
         raise InputError("Nearly the whole fit set is leaked, so there is nothing left to keep. Check the set names.")
-    approximate = split.origin.approximate or bool((removed["by"] == "score").any())
-    return replace(split.with_rows("fit", kept), origin=Origin("A repaired split.", approximate=approximate))
+    earlier = split.repaired or RepairRecord(approximate=False, labels=(), model_was_frozen=split.model.is_frozen)
+    record = replace(
+        earlier,
+        approximate=earlier.approximate or bool((removed["by"] == "score").any()),
+        labels=tuple(sorted({*earlier.labels, *removed["label"]})),
+    )
+    return replace(split.with_rows("fit", kept), repaired=record, origin=Origin("A repaired split."))

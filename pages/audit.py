@@ -7,14 +7,14 @@ from oodleak_core.views import charts, frames
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.maps import shared_maps
 from oodleak_core.views.report import html
-from pages.parts import examples, own, results
+from pages.parts import examples, questions, results, uploads
 from pages.parts.frame import draw, heading, kept, open_page, own_folder, plain, working
 
 open_page("Audit")
 st.subheader(
     "Does your own split leak?", anchor=False, help=explained("leak", "fit set", "ID test set", "OOD test set")
 )
-given = own.choose_split()
+given = questions.settle(uploads.choose_files())
 with working(), st.spinner("Auditing"):
     probe = kept("probe", given.key, lambda: SplitExplorer(given.split))
 whole = probe.result

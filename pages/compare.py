@@ -10,7 +10,7 @@ from oodleak_core.pipeline import audit_split
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_tools.studies import findings, records
-from pages.parts import boards, controls, own
+from pages.parts import boards, controls, questions, uploads
 from pages.parts.frame import kept, open_page, plain, working
 
 BENCHMARKS = {
@@ -39,7 +39,7 @@ if kind == "openood":
         st.html(html.table(findings.beside_published(record)))
         st.caption(" ".join(findings.DIFFERENCES["openood"]))
 elif kind == "own":
-    given = own.choose_split()
+    given = questions.settle(uploads.choose_files())
     split, board = given.split, boards.Board(plain(given.split.origin.about))
     with working():
         groups = running.groups_of(split, *boards.choose_groups(split))

@@ -20,6 +20,7 @@ from oodleak_core.sets.arrays import MIN_ROWS, float_rows
 from oodleak_core.sets.bundle import Bundle
 from oodleak_core.sets.holdout import hold_out
 from oodleak_core.sets.labels import class_key
+from oodleak_core.sets.ledger import Entry
 from oodleak_core.sets.model import Model
 from oodleak_core.sets.row_set import RowSet
 from oodleak_core.sets.setting import CONDITIONS, FEATURES, Condition, Features, Setting
@@ -168,7 +169,11 @@ class Explorer:
         bundle, space = self.bundle, self.space(setting)
         sets = {
             role: RowSet(
-                fit if role == "fit" else space.features(rows), bundle.labels[rows], bundle.names[rows], source=role
+                fit if role == "fit" else space.features(rows),
+                bundle.labels[rows],
+                bundle.names[rows],
+                pixel_hashes=None if bundle.pixel_hashes is None else bundle.pixel_hashes[rows],
+                source=role,
             )
             for role, rows in self.rows(setting).items()
         }
@@ -177,8 +182,8 @@ class Explorer:
     def _model(self, setting: Setting) -> Model:
         """Whatever was trained last, unless the backbone itself is known to have trained on a held-out class."""
         model = Model(tuple(self.bundle.provenance.get("trained_on") or ()) or None, "the backbone")
-        if setting.features == "frozen":
-            return model
+        if setting.features == "frozen":  # a user's own features may come from a model that trained on these rows
+            return replace(model, is_frozen=not (model.trained_on or self.bundle.manifest.get("temporary")))
         if not set(map(class_key, model.trained_on or ())) & set(map(class_key, setting.held_out)):
             trained_on = tuple(np.setdiff1d(self.bundle.train_labels, setting.untrained).tolist())
             model = Model(trained_on, "the head" if setting.features == "head" else "the backbone")
@@ -190,7 +195,8 @@ class Explorer:
         setting = replace(setting, held_out=bundle.find_classes(setting.held_out))
         paths = bundle.provenance.get("arguments") or [bundle.folder.resolve().name]
         hashes = {f"{bundle.title} (XXH3 of its features and labels)": bundle.content_key}
-        return Origin(setting.describe(bundle.model), (*paths, *setting.arguments), hashes)
+        inputs = tuple(Entry(**entry) for entry in bundle.manifest.get("inputs", ()))
+        return Origin(setting.describe(bundle.model), (*paths, *setting.arguments), hashes, inputs=inputs)
 
     def _no_backbone_for(self, held_out: tuple[str, ...]) -> str:
         if not self.bundle.variants:

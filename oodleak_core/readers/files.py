@@ -18,7 +18,8 @@ from oodleak_core.readers.roles import OPTIONS, ROLE_NAMES, Found, Roles, assign
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.labels import class_list
 from oodleak_core.sets.model import Model
-from oodleak_core.sets.split import APPROXIMATE, APPROXIMATE_NOTE, SET_NAMES, Origin, Split, make_split
+from oodleak_core.sets.repair_record import RepairRecord
+from oodleak_core.sets.split import SET_NAMES, Origin, Split, make_split
 from oodleak_core.support.errors import InputError, NoFeatures
 from oodleak_core.support.paths import IMAGE_SUFFIXES, visible_files
 from oodleak_core.support.progress import track
@@ -63,9 +64,9 @@ class Contents:
         about = "; ".join(f"{SET_NAMES[role]} set: {rows.source}" for role, rows in joined.sets.items())
         arguments = (*self.arguments, *(word for option in options for word in option))
         hashes = {f"{name} (SHA-256)": digest for name, digest in self.hashes.items()}
-        notes = (*joined.notes, *[APPROXIMATE_NOTE] * (approximate := APPROXIMATE in joined.shared))
-        origin = Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, notes, approximate)
-        return make_split(joined.sets, model=model, origin=origin, unused=joined.unused)
+        repaired = RepairRecord.from_arrays(joined.shared)
+        origin = Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, tuple(joined.notes))
+        return make_split(joined.sets, model=model, repaired=repaired, origin=origin, unused=joined.unused)
 
     def save_data_set(self, roles: Roles, folder: Path, trained_on: Iterable[str] | None = None) -> Bundle:
         joined = join(self.sets, self.loose, roles)

@@ -14,7 +14,7 @@ from oodleak_core.readers.tables import column_key
 from oodleak_core.sets.arrays import as_array
 from oodleak_core.sets.labels import as_words, class_list
 from oodleak_core.sets.row_set import ROW_FIELDS, WORD_FIELDS, OwnDetector, RowSet, stack
-from oodleak_core.sets.split import SET_NAMES, TESTS, Role, Split, make_split
+from oodleak_core.sets.split import SET_NAMES, TESTS, Role, Split, Treatment, make_split
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing
 
@@ -33,6 +33,7 @@ def split_from(
     trained_on: Any = None,
     head_weight: Any = None,
     head_bias: Any = None,
+    treat_as: Treatment | None = None,
     **keywords: Any,
 ) -> Split:
     """Take `audit`'s arguments: the sets or a whole Split, and what is known of their rows, such as `fit_labels`."""
@@ -44,7 +45,7 @@ def split_from(
     given: dict[Role, Any] = {"id_test": id_test, "ood_test": ood_test, "id_val": id_val, "ood_val": ood_val}
     given = {role: values for role, values in given.items() if values is not None}
     if isinstance(fit, Split):
-        if not (given or keywords or model or scores):
+        if not (given or keywords or model or scores or treat_as):
             return fit
         if twice := [role for role in given if role in fit.sets]:
             raise InputError(f"The split has its own {listing(twice)} already.")
@@ -66,7 +67,8 @@ def split_from(
         for role, values in zip(TESTS, pair, strict=True):
             added = {OwnDetector(str(name)): _by_row(f"scores['{name}']", values, sets[role])}
             sets[role] = replace(sets[role], scores={**sets[role].scores, **added})
-    about = {name: getattr(base, name) for name in ("one_dataset", "origin", "unused")}
+    about = {name: getattr(base, name) for name in ("one_dataset", "repaired", "origin", "unused")}
+    about["treat_as"] = treat_as or base.treat_as
     return make_split(sets, model=replace(base.model, **model), **about)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from oodleak_core.readers import array_files, columns, naming, tables
 from oodleak_core.readers.naming import Words, role_of, set_words, words_of
-from oodleak_core.sets.split import APPROXIMATE
+from oodleak_core.sets.repair_record import RECORD_ARRAYS
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing
 
@@ -17,7 +17,7 @@ SUFFIXES = (*array_files.READERS, *tables.SUFFIXES)
 # Arrays that belong to the model, not to a set.
 SHARED = {
     "trained_on": "trained_on",
-    APPROXIMATE: APPROXIMATE,
+    **{name: name for name in RECORD_ARRAYS},
     **{f"{layer}_{part}": f"head_{part}" for layer in ("head", "fc", "classifier") for part in ("weight", "bias")},
 }
 FLAT_FIELDS = ("labels", "ids", "sets", "scores", "conf")

@@ -75,6 +75,11 @@ class Bundle:
         return self.rows["name"].to_numpy(dtype=object)
 
     @cached_property
+    def pixel_hashes(self) -> np.ndarray | None:
+        """The bytes of each picture's perceptual hash, if the bundle has them."""
+        return None
+
+    @cached_property
     def content_key(self) -> str:
         """Changes when the features, the labels or what the model trained on do."""
         content = xxhash.xxh3_128(repr((self.features.shape, self.n_train, self.provenance.get("trained_on"))).encode())

@@ -14,6 +14,7 @@ class Model:
     name: str = "the model"  # what `trained_on` speaks of
     weight: np.ndarray | None = None  # of its last linear layer
     bias: np.ndarray | None = None
+    is_frozen: bool = False  # known not to have trained on the split's rows
 
     def layer(self, width: int) -> np.ndarray | None:
         """The last layer for features of this width, as `last_layer` lays it out."""

@@ -12,8 +12,8 @@ from oodleak_core.sets.arrays import as_array, check_features, take_rows
 from oodleak_core.sets.labels import UNLABELLED, as_words
 from oodleak_core.support.errors import InputError
 
-WORD_FIELDS = ("labels", "ids", "sets")  # a string a row, and an empty one where it is unknown
-ROW_FIELDS = ("features", "logits", *WORD_FIELDS)
+WORD_FIELDS = ("labels", "ids", "groups", "sets")  # a string a row, and an empty one where it is unknown
+ROW_FIELDS = ("features", "logits", "is_ood", "pixel_hashes", *WORD_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,9 @@ class RowSet:
     labels: np.ndarray | None = None
     ids: np.ndarray | None = None
     logits: np.ndarray | None = None
+    groups: np.ndarray | None = None  # the patient, video or author that each row comes from
+    is_ood: np.ndarray | None = None  # a mask of the rows that the user's own data marks as OOD, in a set that is not
+    pixel_hashes: np.ndarray | None = None  # bytes of a perceptual hash, from `oodleak embed`
     sets: np.ndarray | None = None  # which named OOD set each row is in
     scores: Mapping[OwnDetector, np.ndarray] = field(default_factory=dict)
     as_given: Mapping[str, np.ndarray] = field(default_factory=dict)  # the user's own arrays, for repair to write
@@ -71,7 +74,9 @@ class RowSet:
 
     def without_features(self) -> "RowSet":
         """What names its rows, which is cheap to keep."""
-        return replace(self, features=np.empty((len(self), 0), np.float32), logits=None, scores={}, as_given={})
+        return replace(
+            self, features=np.empty((len(self), 0), np.float32), logits=None, pixel_hashes=None, scores={}, as_given={}
+        )
 
 
 def checked(given: RowSet, features: np.ndarray) -> RowSet:
@@ -84,6 +89,9 @@ def checked(given: RowSet, features: np.ndarray) -> RowSet:
     if given.logits is not None:
         (logits,) = check_features({f"the logits of {given.source}": given.logits}, rescale=False, fewest=1).values()
         fields["logits"] = _one_a_row(given, "rows of logits", logits)
+    for name, dtype in (("is_ood", bool), ("pixel_hashes", np.uint8)):
+        if name in given.fields:
+            fields[name] = _one_a_row(given, name, as_array(given.fields[name]).astype(dtype, copy=False))
     scores = {detector: _scores(given, detector) for detector in given.scores}
     changed = {name: as_array(values) for name, values in given.fields.items() if fields[name] is not values}
     storable = {
@@ -103,8 +111,9 @@ def stack(parts: Sequence[RowSet]) -> RowSet:
     for name in WORD_FIELDS:
         if any(name in part.fields for part in parts):
             fields[name] = np.concatenate([part.fields.get(name, np.full(len(part), UNLABELLED)) for part in parts])
-    if any(part.logits is not None for part in parts):
-        fields["logits"] = _from_all("logits", {part.source: part.logits for part in parts})
+    for name in ("logits", "is_ood", "pixel_hashes"):
+        if any(name in part.fields for part in parts):
+            fields[name] = _from_all(name, {part.source: part.fields.get(name) for part in parts})
     scores = {
         detector: _from_all(detector.key, {part.source: part.scores.get(detector) for part in parts})
         for detector in dict.fromkeys(detector for part in parts for detector in part.scores)

@@ -10,11 +10,14 @@ import pandas as pd
 
 from oodleak_core.sets.arrays import MIN_ROWS, check_features, float_rows
 from oodleak_core.sets.labels import UNLABELLED
+from oodleak_core.sets.ledger import Ledger
 from oodleak_core.sets.model import Model, apply_layer
+from oodleak_core.sets.repair_record import RepairRecord
 from oodleak_core.sets.row_set import RowSet, checked
 from oodleak_core.support.errors import InputError
 
 Role = Literal["fit", "id_test", "ood_test", "id_val", "ood_val"]
+Treatment = Literal["embeddings", "table"]
 REQUIRED: tuple[Role, ...] = ("fit", "id_test", "ood_test")
 TESTS: tuple[Role, ...] = ("id_test", "ood_test")
 OOD_ROLES: tuple[Role, ...] = ("ood_test", "ood_val")
@@ -25,10 +28,6 @@ SET_NAMES: dict[Role, str] = {
     "id_val": "ID validation",
     "ood_val": "OOD validation",
 }
-APPROXIMATE = "repair_was_approximate"
-APPROXIMATE_NOTE = (
-    "Leaked rows were removed from this split by score. That leaves some, which an audit is unlikely to see."
-)
 MOST_OOD_SETS = 100
 FEWEST_CLASS_ROWS = 3  # a smaller OOD class gets no results of its own
 
@@ -41,7 +40,7 @@ class Origin:
     arguments: tuple[str, ...] = ()  # what gives `oodleak audit` this split; empty for arrays in memory
     hashes: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    approximate: bool = False  # repaired by score, which hides what it leaves behind from an audit
+    inputs: Ledger = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +50,8 @@ class Split:
     sets: Mapping[Role, RowSet]
     model: Model = field(default_factory=Model)
     one_dataset: bool = False  # then a number means the same class in every set
+    treat_as: Treatment | None = None  # None lets the features decide
+    repaired: RepairRecord | None = None
     origin: Origin = Origin()
     unused: Mapping[str, np.ndarray] = field(default_factory=dict)  # the file's other arrays, which repair copies
 

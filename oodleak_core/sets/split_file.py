@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from oodleak_core.sets.arrays import as_array
-from oodleak_core.sets.split import APPROXIMATE, Split
+from oodleak_core.sets.split import Split
 
 
 def write_split(split: Split, file: IO[bytes]) -> None:
@@ -25,6 +25,6 @@ def _arrays(split: Split) -> dict[str, np.ndarray]:
             arrays[role if name == "features" else f"{role}_{name}"] = values
     model = {"trained_on": split.model.trained_on, "head_weight": split.model.weight, "head_bias": split.model.bias}
     arrays |= {name: as_array(values) for name, values in model.items() if values is not None}
-    if split.origin.approximate:
-        arrays[APPROXIMATE] = np.array(True)
+    if split.repaired:
+        arrays |= split.repaired.to_arrays()
     return arrays

@@ -8,7 +8,7 @@ from oodleak_core.checks.registry import all_checks
 from oodleak_core.checks.thresholds import POWER
 from oodleak_core.diagnosis.fingerprint import Rule
 from oodleak_core.result import Result
-from oodleak_core.sets.split import APPROXIMATE_NOTE, REQUIRED
+from oodleak_core.sets.split import REQUIRED
 from oodleak_core.support.wording import as_sentence, listing, series
 
 ALWAYS_UNCHECKED = "what the backbone saw in pretraining"
@@ -63,7 +63,6 @@ def _clearing(result: Result) -> list[str]:
         f"A leak of {result.judgement.smallest_catch:,} fit examples would have been detected with {POWER:.0%} "
         "probability; a smaller one cannot be ruled out.",
         *(caveat for finding in result.checks.values() for caveat in finding.caveats),
-        *([APPROXIMATE_NOTE] if result.origin.approximate else []),
     ]
 
 

@@ -10,6 +10,7 @@ from oodleak_tools.cli.app import app
 from oodleak_tools.cli.audit import audit
 from oodleak_tools.cli.compare import compare
 from oodleak_tools.cli.embed import embed
+from oodleak_tools.cli.export import export
 from oodleak_tools.cli.output import say
 from oodleak_tools.cli.previews import previews
 from oodleak_tools.cli.repair import repair
@@ -26,7 +27,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (app, audit, repair, embed, previews, sweep, compare, reproduce, screen):
+for command in (app, audit, repair, embed, previews, sweep, export, compare, reproduce, screen):
     cli.command()(command)
 
 

@@ -1,4 +1,4 @@
-"""A visitor's own files: taking them in, and settling which set is which. They stay in the visitor's session."""
+"""From a visitor's files to a split: what was understood, and what is still to be asked."""
 
 import shutil
 import uuid
@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from oodleak_core.readers.class_lists import class_names
 from oodleak_core.readers.files import Contents, read_files
@@ -19,7 +18,7 @@ from oodleak_core.support.paths import visible_files
 from oodleak_core.views.report import html
 from pages.parts import samples
 from pages.parts.controls import YOURS
-from pages.parts.frame import is_local, kept, own_folder, plain, working
+from pages.parts.frame import kept, own_folder, plain, working
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,39 +28,8 @@ class Own:
     is_sample: bool
 
 
-def choose_files() -> list[Path]:
-    """The dropped files, or the path that was typed. Empty until there are some."""
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        uploads = st.file_uploader(
-            "Features, and labels or scores if you have them",
-            accept_multiple_files=True,
-            help="NPZ, NPY, .pt, safetensors, Parquet, CSV or TSV: one file, or one for each set.",
-        )
-        with st.popover("Sample files"):
-            for name, (about, make) in samples.FILES.items():
-                st.download_button(name, make, name, on_click="ignore", help=about)
-    typed = st.sidebar.text_input("Or a file or folder on this machine").strip().strip("\"'") if is_local() else ""
-    if uploads:
-        return kept("uploads", [upload.file_id for upload in uploads], partial(_saved, uploads))
-    return [Path(typed).expanduser()] if typed else []
-
-
-def _saved(uploads: list[UploadedFile]) -> list[Path]:
-    shutil.rmtree(own_folder() / "uploads", ignore_errors=True)
-    files: list[Path] = []
-    for upload in uploads:
-        folder = own_folder() / "uploads"
-        while (file := folder / (Path(upload.name).name.strip(".") or "upload")) in files:
-            folder /= "_"  # OpenOOD gives a set's features and its scores the same name
-        folder.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(upload.getbuffer())
-        files.append(file)
-    return files
-
-
-def choose_split() -> Own:
+def settle(paths: list[Path]) -> Own:
     """The visitor's split, or else a sample. Ends the run while something is still to be answered."""
-    paths = choose_files()
     typed = st.sidebar.text_area("Classes that the model trained on", placeholder="One a line", height=68)
     trained_on = class_names(typed.splitlines())
     if paths and (paths[0] / MANIFEST).exists() and not (paths[0] / SPLIT).exists():
