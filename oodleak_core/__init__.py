@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from oodleak_core.api import audit as audit
     from oodleak_core.api import audit_files as audit_files
+    from oodleak_core.api import audit_model as audit_model
     from oodleak_core.api import repair as repair
     from oodleak_core.comparison.live import compare_live as compare_live
     from oodleak_core.comparison.running import compare as compare
@@ -29,6 +30,7 @@ _HOMES = {
     "Split": "sets.split",
     "audit": "api",
     "audit_files": "api",
+    "audit_model": "api",
     "compare": "comparison.running",
     "compare_live": "comparison.live",
     "explore": "explorer.notebook",

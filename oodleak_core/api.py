@@ -1,4 +1,4 @@
-"""The functions that a program calls: audit, audit_files and repair."""
+"""The functions that a program calls: audit, audit_files, audit_model and repair."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -29,7 +29,10 @@ def audit(
     Give three sets, or one Split. Each set is a 2-D array, tensor or frame with one row an example. For several OOD
     sets, give `ood_test` and what goes with it as dicts. What else is `known` goes in these keywords:
 
-        fit_labels, id_test_labels, ood_test_labels   names or numbers, one a row; likewise …_ids and …_logits
+        fit_labels, id_test_labels, ood_test_labels   names or numbers, one a row
+        fit_ids, id_test_ids, ood_test_ids            what to call each row
+        fit_groups, id_test_groups, ood_test_groups   the patient, video or author that each row comes from
+        fit_logits, id_test_logits, ood_test_logits   the model's logits, which show what it was trained on
         id_val, ood_val                               validation sets
         scores                                        your detectors: {name: (ID test scores, OOD test scores)}
         trained_on                                    the classes that the model trained on, or a file of them
@@ -55,8 +58,34 @@ def audit_files(
         return audit_split(read_split(*paths, roles=roles, trained_on=trained_on), seed, rule)
 
 
+def audit_model(
+    model: Any,
+    fit_loader: Any,
+    id_loader: Any,
+    ood_loader: Any,
+    *,
+    layer: Any = None,
+    seed: int = 0,
+    rule: Rule = Rule(),
+    progress: bool = True,
+    **known: Any,
+) -> Audit:
+    """Audit a torch classifier on its data loaders or data sets. For several OOD sets, give a dict of loaders.
+
+    The features are the input of the layer that makes the logits, or else the output of `layer`, a module or its name.
+    Each data set is read whole and in its own order, however its loader shuffles. The model is left as it was.
+    What else is `known` goes in `audit`'s keywords, with rows in the data set's order.
+    """
+    from oodleak_core.readers.from_model import opened  # torch takes a second or two to import
+
+    with showing_progress(progress):
+        with opened(model, fit_loader, id_loader, ood_loader, layer, seed) as session:
+            split, _ = session.read({}, known)
+        return audit_split(split, seed, rule)
+
+
 def repair(split: Split | Audit, before: Audit | None = None, seed: int = 0) -> Repair:
     """Take the leaked rows out of the fit set of a split, or of a result's. `before` saves auditing it again."""
     if isinstance(split, Audit):
         return repair_split(split.get_split(), split)
-    return repair_split(split, before or audit_split(split, seed))
+    return repair_split(split, audit_split(split, seed) if before is None else before)

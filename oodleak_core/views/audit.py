@@ -21,6 +21,16 @@ class Audit(Result):
     def __repr__(self) -> str:
         return text.summary(self)
 
+    def __bool__(self) -> bool:
+        """True only if no leak was found, so that `assert audit(…)` fails on a leak and on an inconclusive audit."""
+        return self.verdict == "no_leak_found"
+
+    def assert_no_leak(self) -> None:
+        """For a test suite. It fails unless no leak was found, with the whole audit as its message."""
+        __tracebackhide__ = True  # pytest then points at the user's own line
+        if not self:
+            raise AssertionError(repr(self))
+
     def _repr_html_(self) -> str:
         from oodleak_core.views.report import report_body
 

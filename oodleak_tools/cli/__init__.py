@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -29,6 +30,21 @@ cli = typer.Typer(
 )
 for command in (app, audit, repair, embed, previews, sweep, export, compare, reproduce, screen):
     cli.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"oodleak {version('oodleak')}")
+        raise typer.Exit()
+
+
+@cli.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Options that come before a command."""
 
 
 def main() -> None:
