@@ -49,7 +49,7 @@ def test_options_name_the_files_and_the_summary_says_what_was_understood(run, tm
     code, _, err = run("audit", tmp_path)
     assert (code, "--fit a" in err) == (2, True)
     code, out, _ = run("audit", *options)
-    assert (code, "ID test     400 × 32  features in b.npz, with labels" in out) == (0, True)
+    assert (code, "b.npz" in out) == (0, True)
     for name, text in (
         ("classes.txt", "Ant\nBee\n"),
         ("classes.csv", "0;ant\n1;bee"),

@@ -1,36 +1,94 @@
-"""Class names as users type them, or keep them in a file."""
+"""Lists of classes, as users type them or keep them in a text, CSV, JSON or YAML file."""
 
+import json
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from oodleak_core.support.errors import InputError
+import yaml
+
+from oodleak_core.readers.naming import role_of, words_of
+from oodleak_core.readers.text import read_text
+from oodleak_core.sets.labels import class_list, is_number
+from oodleak_core.support.errors import InputError, reading
+from oodleak_core.support.paths import user_path
+from oodleak_core.support.wording import listing
+
+FILE_NAME = re.compile(r".+\.(txt|csv|tsv|json|jsonl|ya?ml|names|lst|list|xlsx?|np[yz]|pkl|pt)|[.~]*/.*", re.IGNORECASE)
+LIST_KEYS = {"names", "classes", "class_names", "labels", "categories", "id2label", "class_to_idx", "trained_on"}
+OPPOSITES = ({"known", "unknown"}, {"seen", "unseen"}, {"id", "ood"}, {"in", "out"}, {"train", "ood"})
 
 
-def classes_in(given: Any) -> Any:
-    """One name or one file as a list of classes. Anything else is a list already."""
-    if not isinstance(given, str | Path):
-        return given
-    # Unlike Path.is_file, os.path.isfile takes a list of names that is too long to be a path.
-    is_file = Path(given).suffix.lower() in (".txt", ".csv", ".tsv", ".json") or os.path.isfile(given)  # noqa: PTH113
-    return class_names(read_class_list(Path(given).expanduser()) if is_file else [str(given)])
+def classes_in(given: Any) -> tuple[str, ...]:
+    """The classes in a file, in typed text, or in a list of names and files."""
+    if isinstance(given, list | tuple):
+        return class_list([name for each in given for name in (read_class_list(each) if is_file(each) else [each])])
+    if is_file(given):
+        return class_list(read_class_list(given))
+    return class_list(_entries(given, "The list of classes") if isinstance(given, str) else given)
 
 
-def read_class_list(path: Path) -> list[str]:
-    """One class a line."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except FileNotFoundError:
-        raise InputError(f"There is no file {path}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it again as that.") from None
-    if not (names := [line.strip() for line in lines if line.strip()]):
+def is_file(given: Any) -> bool:
+    """Whether it is meant as a file, so that a missing one is not taken for a class."""
+    return isinstance(given, Path) or (isinstance(given, str) and bool(FILE_NAME.fullmatch(given.strip("\"'"))))
+
+
+def classes_typed(words: list[str] | None) -> tuple[str, ...]:
+    """The classes in the values of a repeated option: each is a file, a name, or names with commas between them."""
+    given = [Path(word) if os.path.isfile(word) else word for word in words or ()]  # noqa: PTH113 (any length)
+    return class_list([name for each in given for name in classes_in(each)])
+
+
+def read_class_list(file: str | Path) -> list[str]:
+    """One entry a class, in the file's order. An entry keeps its other cells, such as a number or a definition."""
+    path = user_path(file)
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    with reading(path):
+        text, suffix = read_text(path), path.suffix.lower()
+        if suffix in (".json", ".yaml", ".yml"):  # BaseLoader keeps every name a string, even `no` and `007`
+            entries = _nested(json.loads(text) if suffix == ".json" else yaml.load(text, yaml.BaseLoader), path.name)
+        else:
+            entries = _entries(text, path.name)
+    if not entries:
         raise InputError(f"{path.name} names no class. Give one a line.")
-    return names
+    return entries
 
 
-def class_names(lines: list[str]) -> list[str]:
-    """Each line, and each cell of a line such as `0 cat` or `["cat", "dog"]`. A name too many matches nothing."""
-    cells = (cell.strip(" \"'[]{}") for line in lines for cell in (line, *re.split(r"[,;:\t]|^n?\d+[.)]? ", line)))
-    return list(filter(None, dict.fromkeys(cells)))
+def typed_classes(text: str) -> list[str]:
+    """The classes in a page's text box, which never names a file."""
+    return _entries(text, "The list of classes")
+
+
+def _entries(text: str, name: str) -> list[str]:
+    if re.match(r"\s*(\[.*\]|\{.*\})\s*$", text, re.DOTALL):  # JSON, or Python's print of a list or a dict
+        with reading(Path(name)):
+            return _nested(yaml.load(text, yaml.BaseLoader), name)
+    lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
+    cells = [cell.strip(" \"'#[]") for line in lines for cell in re.split(r"[,;:\t]", line)]
+    if len(cells) > len(lines) and any(pair <= set(map(str.casefold, cells)) for pair in OPPOSITES):
+        raise InputError(f"{name} lists known and unknown classes together. Give only the known ones.")
+    if len(lines) == 1 and ":" not in text:
+        return list(filter(None, cells))
+    return lines
+
+
+def _nested(saved: Any, name: str) -> list[str]:
+    """A list, a mapping between names and numbers, or the one list in a mapping whose key says that it is meant."""
+    if not isinstance(saved, dict):
+        return [_entry(item) for item in saved] if isinstance(saved, list) else _entries(str(saved or ""), name)
+    lists = [key for key, value in saved.items() if isinstance(value, list | dict) and not is_number(key)]
+    if not lists:
+        return [_entry([key, value]) for key, value in saved.items()]
+    meant = [key for key in lists if key.casefold() in LIST_KEYS or role_of(words_of(key)) in ("fit", "id_test")]
+    if len(meant) != 1 and len(saved) > 1:
+        raise InputError(f"{name} holds several lists: {listing(lists)}. Give a file with only the one that is meant.")
+    return _nested(saved[(meant or lists)[0]], name)
+
+
+def _entry(item: Any) -> str:
+    if not isinstance(item, list | dict):
+        return str(item)
+    cells = [_entry(cell) for cell in (item.values() if isinstance(item, dict) else item)]
+    return ": ".join([cell for cell in cells if not is_number(cell)] or cells[:1])

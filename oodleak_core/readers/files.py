@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.labels import class_list
 from oodleak_core.sets.model import Model
 from oodleak_core.sets.repair_record import RepairRecord
-from oodleak_core.sets.split import SET_NAMES, Origin, Split, make_split
+from oodleak_core.sets.split import SET_NAMES, Origin, Split, Treatment, make_split
 from oodleak_core.support.errors import InputError, NoFeatures
 from oodleak_core.support.paths import IMAGE_SUFFIXES, visible_files
 from oodleak_core.support.progress import track
@@ -90,10 +90,13 @@ class Contents:
 
 
 def read_split(
-    *paths: str | Path, roles: Mapping[str, str] | None = None, trained_on: Iterable[Any] | Path | None = None
+    *paths: str | Path,
+    roles: Mapping[str, str] | None = None,
+    trained_on: Iterable[Any] | Path | None = None,
+    treat_as: Treatment | None = None,
 ) -> Split:
     """Read a split from files or folders. `roles` says what a set is, as in {"svhn": "ood_test"}."""
-    return read_files(paths).split(roles, classes_in(trained_on))
+    return replace(read_files(paths).split(roles, classes_in(trained_on)), treat_as=treat_as)
 
 
 def read_files(paths: Iterable[str | Path]) -> Contents:

@@ -59,7 +59,10 @@ def as_array(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
-    return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
+        return np.array(values, dtype=object)  # numpy would pad every string to the longest
+    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def check_features(sets: dict[str, Any], rescale: bool = True, fewest: int = MIN_ROWS) -> dict[str, np.ndarray]:

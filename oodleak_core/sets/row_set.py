@@ -9,11 +9,18 @@ import numpy as np
 import pandas as pd
 
 from oodleak_core.sets.arrays import as_array, check_features, take_rows
-from oodleak_core.sets.labels import UNLABELLED, as_words
+from oodleak_core.sets.labels import UNLABELLED, as_texts, as_words
 from oodleak_core.support.errors import InputError
+from oodleak_core.support.wording import listing
 
-WORD_FIELDS = ("labels", "ids", "groups", "sets")  # a string a row, and an empty one where it is unknown
-ROW_FIELDS = ("features", "logits", "is_ood", "pixel_hashes", *WORD_FIELDS)
+WORD_FIELDS = ("labels", "ids", "groups", "sets", "source_files")  # a string a row; an empty one where it is unknown
+ROW_FIELDS = ("features", "logits", "is_ood", "pixel_hashes", "source_rows", *WORD_FIELDS)
+# Parts of one set may lack these. They must all have, or all lack, the others.
+BLANKS: dict[str, Any] = {"is_ood": False, "source_rows": -1, **dict.fromkeys(WORD_FIELDS, UNLABELLED)}
+FLAG_WORDS = {
+    **dict.fromkeys(("1", "true", "yes", "ood", "out"), True),
+    **dict.fromkeys(("0", "false", "no", "id", "in", UNLABELLED), False),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class RowSet:
     is_ood: np.ndarray | None = None  # a mask of the rows that the user's own data marks as OOD, in a set that is not
     pixel_hashes: np.ndarray | None = None  # bytes of a perceptual hash, from `oodleak embed`
     sets: np.ndarray | None = None  # which named OOD set each row is in
+    source_files: np.ndarray | None = None  # the user's file that each row came from
+    source_rows: np.ndarray | None = None  # and its place there, from 0
     scores: Mapping[OwnDetector, np.ndarray] = field(default_factory=dict)
     as_given: Mapping[str, np.ndarray] = field(default_factory=dict)  # the user's own arrays, for repair to write
     source: str = ""  # what messages call it
@@ -72,6 +81,12 @@ class RowSet:
         as_given = {name: take_rows(values, rows) for name, values in self.as_given.items()}
         return replace(self, **taken, scores=scores, as_given=as_given)
 
+    def describe(self, rows: np.ndarray) -> pd.DataFrame:
+        """What lets the user find these rows: `row` in this set, and `file`, `file_row`, `id` and `label` if known."""
+        known = {"file": self.source_files, "file_row": self.source_rows, "id": self.ids, "label": self.labels}
+        columns = {name: values[rows] for name, values in known.items() if values is not None}
+        return pd.DataFrame({"row": rows, **columns})
+
     def without_features(self) -> "RowSet":
         """What names its rows, which is cheap to keep."""
         return replace(
@@ -89,13 +104,20 @@ def checked(given: RowSet, features: np.ndarray) -> RowSet:
     if given.logits is not None:
         (logits,) = check_features({f"the logits of {given.source}": given.logits}, rescale=False, fewest=1).values()
         fields["logits"] = _one_a_row(given, "rows of logits", logits)
-    for name, dtype in (("is_ood", bool), ("pixel_hashes", np.uint8)):
+    if given.is_ood is not None:
+        fields["is_ood"] = _one_a_row(given, "is_ood marks", as_flags(f"is_ood of {given.source}", given.is_ood))
+    for name, dtype, ndim in (("source_rows", np.int64, 1), ("pixel_hashes", np.uint8, 2)):
         if name in given.fields:
-            fields[name] = _one_a_row(given, name, as_array(given.fields[name]).astype(dtype, copy=False))
+            values = as_array(given.fields[name])
+            if values.dtype.kind not in "iu" or values.ndim != ndim:
+                raise InputError(f"The {name} of {given.source} must be whole numbers in {ndim} dimensions.")
+            fields[name] = _one_a_row(given, name, values.astype(dtype, copy=False))
     scores = {detector: _scores(given, detector) for detector in given.scores}
     changed = {name: as_array(values) for name, values in given.fields.items() if fields[name] is not values}
     storable = {
-        name: values for name, values in changed.items() if len(values) == len(features) and values.dtype != object
+        name: values
+        for name, values in changed.items()
+        if values.shape[:1] == (len(features),) and values.dtype != object
     }
     return replace(given, **fields, scores=scores, as_given={**storable, **given.as_given})
 
@@ -106,12 +128,14 @@ def stack(parts: Sequence[RowSet]) -> RowSet:
         return parts[0]
     # Each part is checked on its own, so that a message names its file and its own row.
     features = check_features({part.source: part.features for part in parts}, rescale=False, fewest=1)
+    if len(features) < len(parts):
+        raise ValueError("Each part of a set needs a source of its own.")
     parts = [checked(part, features[part.source]) for part in parts]
     fields: dict[str, Any] = {"features": np.concatenate([part.features for part in parts])}
-    for name in WORD_FIELDS:
+    for name, blank in BLANKS.items():
         if any(name in part.fields for part in parts):
-            fields[name] = np.concatenate([part.fields.get(name, np.full(len(part), UNLABELLED)) for part in parts])
-    for name in ("logits", "is_ood", "pixel_hashes"):
+            fields[name] = np.concatenate([part.fields.get(name, np.full(len(part), blank)) for part in parts])
+    for name in ("logits", "pixel_hashes"):
         if any(name in part.fields for part in parts):
             fields[name] = _from_all(name, {part.source: part.fields.get(name) for part in parts})
     scores = {
@@ -123,7 +147,15 @@ def stack(parts: Sequence[RowSet]) -> RowSet:
         for name in parts[0].as_given
         if name not in ROW_FIELDS and all(name in part.as_given for part in parts)
     }
-    return RowSet(**fields, scores=scores, as_given=as_given, source=", ".join(part.source for part in parts))
+    return RowSet(**fields, scores=scores, as_given=as_given, source=listing((part.source for part in parts), 4))
+
+
+def as_flags(name: str, values: Any) -> np.ndarray:
+    """A mask from 1 and 0, true and false, yes and no, or OOD and ID."""
+    codes, words = pd.factorize(as_words(name, values))
+    if unclear := [word for word in words if word.casefold() not in FLAG_WORDS]:
+        raise InputError(f"{name} must hold 1 or 0, true or false, or yes or no. It has: {listing(unclear, 4)}.")
+    return np.array([FLAG_WORDS[word.casefold()] for word in words], bool)[codes]
 
 
 def _from_all(name: str, by_source: Mapping[str, np.ndarray | None]) -> np.ndarray:
@@ -138,8 +170,12 @@ def _from_all(name: str, by_source: Mapping[str, np.ndarray | None]) -> np.ndarr
 
 def _words(given: RowSet, name: str) -> np.ndarray:
     values = given.fields[name]
-    words = as_array(values).ravel().astype(str) if name == "ids" else as_words(f"The {name} of {given.source}", values)
-    return _one_a_row(given, name, words)
+    if name == "ids":
+        return _one_a_row(given, name, as_texts(values))
+    if name == "source_files":  # a few names, which all the rows share
+        codes, files = pd.factorize(as_array(values).ravel(), use_na_sentinel=False)
+        return _one_a_row(given, name, as_texts(files)[codes])
+    return _one_a_row(given, name, as_words(f"The {name} of {given.source}", values))
 
 
 def _scores(given: RowSet, detector: OwnDetector) -> np.ndarray:

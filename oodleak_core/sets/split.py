@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from oodleak_core.sets.arrays import MIN_ROWS, check_features, float_rows
-from oodleak_core.sets.labels import UNLABELLED
+from oodleak_core.sets.labels import UNLABELLED, class_key, spelled_as_labels
 from oodleak_core.sets.ledger import Ledger
 from oodleak_core.sets.model import Model, apply_layer
 from oodleak_core.sets.repair_record import RepairRecord
@@ -71,6 +71,15 @@ class Split:
         """The rows of each class of one set. Empty when there is no such set, or it has no labels."""
         return self.sets[role].classes if role in self.sets else {}
 
+    @cached_property
+    def _case_matters(self) -> bool:
+        """Whether one set has labels that differ only in case."""
+        return any(len(set(map(str.casefold, rows.classes))) < len(rows.classes) for rows in self.sets.values())
+
+    def class_key(self, label: str) -> str:
+        """One spelling for the labels that mean one class in this split."""
+        return class_key(label, keep_case=self._case_matters)
+
     @property
     def ood_classes(self) -> dict[str, np.ndarray]:
         return {name: rows for name, rows in self.classes("ood_test").items() if len(rows) >= FEWEST_CLASS_ROWS}
@@ -130,6 +139,11 @@ def make_split(sets: Mapping[Role, RowSet], **about: Any) -> Split:
         raise InputError(f"Only one test set has {lone.pop().key}. A detector must score the ID and the OOD test set.")
     split = Split(whole, **about)
     _check_ood_sets(split.ood_sets)
+    if split.treat_as not in (None, *get_args(Treatment)):
+        raise InputError(f"treat_as is 'embeddings' or 'table', not '{split.treat_as}'.")
+    if split.model.trained_on:
+        labels = [label for rows in whole.values() for label in rows.classes]
+        return replace(split, model=replace(split.model, trained_on=spelled_as_labels(split.model.trained_on, labels)))
     return split
 
 

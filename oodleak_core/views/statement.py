@@ -8,6 +8,7 @@ from oodleak_core.checks.registry import all_checks
 from oodleak_core.checks.thresholds import POWER
 from oodleak_core.diagnosis.fingerprint import Rule
 from oodleak_core.result import Result
+from oodleak_core.sets import ledger
 from oodleak_core.sets.split import REQUIRED
 from oodleak_core.support.wording import as_sentence, listing, series
 
@@ -49,7 +50,8 @@ def paragraph(result: Result) -> str:
     else:
         sentences += _clearing(result)
     gaps = [all_checks()[name].question for name, finding in checks.items() if finding.status == "not_checked"]
-    return " ".join([*sentences, f"It did not check {series([*gaps, ALWAYS_UNCHECKED], 'or')}."])
+    sentences.append(f"It did not check {series([*gaps, ALWAYS_UNCHECKED], 'or')}.")
+    return " ".join([*sentences, ledger.as_sentence(result.origin.inputs)]).rstrip()
 
 
 def _clearing(result: Result) -> list[str]:
@@ -64,6 +66,10 @@ def _clearing(result: Result) -> list[str]:
         "probability; a smaller one cannot be ruled out.",
         *(caveat for finding in result.checks.values() for caveat in finding.caveats),
     ]
+
+
+def inputs_html(result: Result) -> str:
+    return ledger.as_html(result.origin.inputs)
 
 
 def command(result: Result) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from oodleak_core.result import Result
 from oodleak_core.scoring.detectors import DETECTORS
-from oodleak_core.sets.split import TESTS, Role
+from oodleak_core.sets.split import TESTS
 
 
 def metrics(result: Result) -> pd.DataFrame:
@@ -22,23 +22,23 @@ def checks(result: Result) -> pd.DataFrame:
 
 def scores(result: Result) -> pd.DataFrame:
     """A row a test row. `row` counts from 0 within its set, or within its named OOD set."""
-    sides = [_rows(result, name, np.arange(result.counts[name])).assign(set=name) for name in TESTS]
+    sides = [result.sets[name].describe(np.arange(result.counts[name])).assign(set=name) for name in TESTS]
     if result.ood_set_rows:
         names, places = np.empty(len(sides[1]), object), np.empty(len(sides[1]), int)
         for name, rows in result.ood_set_rows.items():
             names[rows], places[rows] = name, np.arange(len(rows))
         sides[1] = sides[1].assign(ood_set=names, row=places)
-    table = pd.concat(sides, ignore_index=True).filter(["set", "ood_set", "row", "id", "label"]).fillna("")
-    return table.assign(**result.scores)
+    table = pd.concat(sides, ignore_index=True).filter(["set", "ood_set", "row", "file", "file_row", "id", "label"])
+    return table.fillna("").assign(**result.scores)
 
 
 def suspects(result: Result) -> pd.DataFrame:
-    """A row a suspect, most suspect first. `row` counts from 0 within the fit set."""
+    """A row a suspect, most suspect first. `row` counts from 0 within the fit set, and `file_row` within `file`."""
     rows = result.suspects
     found_by = np.full(len(rows), "", object)
     for name, finding in result.checks.items():
         found_by[np.isin(rows, finding.rows)] = name
-    table = _rows(result, "fit", rows).assign(found_by=found_by)
+    table = result.sets["fit"].describe(rows).assign(found_by=found_by)
     table.insert(0, "rank", np.arange(1, len(rows) + 1))
     return table
 
@@ -82,8 +82,3 @@ def class_verdict(result: Result, name: str) -> str:
     if "found" in statuses:
         return "leak"
     return "no_leak_found" if statuses == {"not_found"} else "inconclusive"
-
-
-def _rows(result: Result, role: Role, rows: np.ndarray) -> pd.DataFrame:
-    known = {"id": result.sets[role].ids, "label": result.sets[role].labels}
-    return pd.DataFrame({"row": rows, **{name: values[rows] for name, values in known.items() if values is not None}})

@@ -9,7 +9,7 @@ from typer import Option
 from oodleak_core.diagnosis.fingerprint import Rule
 from oodleak_core.support.terminal import showing_progress
 from oodleak_tools.cli import options as given
-from oodleak_tools.cli.output import check_output, say
+from oodleak_tools.cli.output import check_apart, check_output, say
 
 EXIT_CODES = {"no_leak_found": 0, "leak": 1, "inconclusive": 3}
 
@@ -33,6 +33,8 @@ def audit(
     id_val: given.IdVal = None,
     ood_val: given.OodVal = None,
     ignore: given.Ignore = None,
+    use: given.Use = None,
+    treat_as: given.TreatAs = None,
     hold_out: given.HoldOut = None,
     condition: given.ConditionOption = None,
     share: given.Share = None,
@@ -41,16 +43,18 @@ def audit(
     """Audit one split. Exits 0 for no leak found, 1 for a leak, 2 for an error, 3 for inconclusive."""
     from oodleak_core.pipeline import audit_split
     from oodleak_core.views.text import wrap
-    from oodleak_tools.cli.inputs import open_input, paths_in
+    from oodleak_tools.cli.inputs import files_read, open_input
 
-    rule, inputs = Rule(decodable, detectable), paths_in(context.params)
-    check_output(report, ".html")
+    rule, inputs = Rule(decodable, detectable), files_read(context.params)
+    check_apart(report, save_scores, save_suspects, save_roc, save_histograms)
+    check_output(report, ".html", inputs=inputs)
     for table, chart in ((save_scores, save_roc), (save_suspects, save_histograms)):
         check_output(table, ".csv", inputs=inputs)
-        check_output(chart, ".svg", ".png")
+        check_output(chart, ".svg", ".png", inputs=inputs)
     with showing_progress():
         opened = open_input(context.params)
         result = audit_split(opened.split(seed), seed, rule)
+    say(result.to_json() if as_json else f"{wrap(result.origin.about)}\n\n{result!r}")  # before a write can fail
     for file, write in (
         (report, result.save_report),
         (save_scores, result.save_scores),
@@ -60,6 +64,4 @@ def audit(
     ):
         if file:
             write(file)
-    about = [*(opened.understood or [wrap(result.origin.about)]), *map(wrap, result.origin.notes)]
-    say(result.to_json() if as_json else "\n".join([*about, "", repr(result)]))
     raise typer.Exit(EXIT_CODES[result.verdict])

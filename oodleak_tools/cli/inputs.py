@@ -3,32 +3,31 @@
 import atexit
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from oodleak_core.explorer.bundle_explorer import Explorer
-from oodleak_core.readers.class_lists import classes_in
+from oodleak_core.readers.class_lists import classes_typed
 from oodleak_core.readers.files import read_files
 from oodleak_core.readers.roles import OPTIONS
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
 from oodleak_core.sets.demos import demos, open_bundle
 from oodleak_core.sets.setting import Setting
-from oodleak_core.sets.split import Split
+from oodleak_core.sets.split import Split, Treatment
 from oodleak_core.support.errors import InputError, NoFeatures
 from oodleak_core.support.wording import listing
-from oodleak_core.views.text import understood_lines
 
 SETTING_OPTIONS = {"hold_out": "held_out", "condition": "condition", "share": "share", "features": "features"}
 
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """A split from files, or a bundle. `understood` says what was made of the files."""
+    """A split from files, or a bundle."""
 
     source: Split | Bundle
     chosen: dict[str, Any]
-    understood: list[str]
+    treat_as: Treatment | None = None
 
     @property
     def setting(self) -> Setting:
@@ -41,7 +40,8 @@ class Opened:
         return Setting(**{"held_out": bundle.opening_class, "features": bundle.opening_features, **self.chosen})
 
     def split(self, seed: int) -> Split:
-        return self.source if isinstance(self.source, Split) else Explorer(self.source, seed).split(self.setting)
+        split = self.source if isinstance(self.source, Split) else Explorer(self.source, seed).split(self.setting)
+        return replace(split, treat_as=self.treat_as or split.treat_as)
 
 
 def roles_in(options: dict[str, Any]) -> dict[str, str]:
@@ -57,11 +57,16 @@ def paths_in(options: dict[str, Any]) -> list[str]:
     return paths + [name for name in roles_in(options) if Path(name).is_file() and name not in paths]
 
 
+def files_read(options: dict[str, Any]) -> list[str]:
+    """Everything that the command reads, which no output may replace."""
+    return [*paths_in(options), *(options["trained_on"] or ())]
+
+
 def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
     """`options` holds a command's parameters by name."""
     paths, roles = paths_in(options), roles_in(options)
     chosen = {key: options[name] for name, key in SETTING_OPTIONS.items() if options[name] not in (None, (), [])}
-    trained_on = [name for word in options["trained_on"] or () for name in classes_in(word)]
+    trained_on = classes_typed(options["trained_on"])
     if not paths:
         raise InputError(f"Give a PATH: files of features, a bundle folder, or a demo ({listing(demos())}).")
     first = Path(paths[0]).expanduser()
@@ -69,17 +74,17 @@ def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
     if len(paths) == 1 and not wants_its_split and ((first / MANIFEST).exists() or not first.exists()):
         if trained_on or roles:
             raise InputError("--trained-on and the sets' names are for files. A bundle's provenance says those things.")
-        return Opened(open_bundle(paths[0]), chosen, [])
+        return Opened(open_bundle(paths[0]), chosen, options.get("treat_as"))
 
     try:
         contents = read_files(paths)
     except NoFeatures:  # a folder of raw data may share a demo's name. A folder of features is never passed over
         if len(paths) > 1 or paths[0].casefold() not in demos() or trained_on or roles:
             raise
-        return Opened(open_bundle(paths[0]), chosen, [])
+        return Opened(open_bundle(paths[0]), chosen, options.get("treat_as"))
     assigned = contents.roles(roles)
     if not chosen and not needs_bundle:
-        return Opened(contents.split(roles, trained_on), chosen, understood_lines(contents.table(assigned)))
+        return Opened(replace(contents.split(roles, trained_on), treat_as=options.get("treat_as")), chosen)
     if not (as_data_set := contents.as_data_set(assigned)):
         raise InputError(
             f"{listing(contents.hashes)} is one split. To hold classes out, give a bundle, "
@@ -87,4 +92,4 @@ def open_input(options: dict[str, Any], needs_bundle: bool = False) -> Opened:
         )
     folder = tempfile.mkdtemp(prefix="oodleak-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Opened(contents.save_data_set(as_data_set, Path(folder), trained_on), chosen, [])
+    return Opened(contents.save_data_set(as_data_set, Path(folder), trained_on), chosen, options.get("treat_as"))

@@ -1,7 +1,7 @@
 """The arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -38,9 +38,23 @@ IdTest = Annotated[list[str] | None, Option(help="The ID test set.", rich_help_p
 Ood = Annotated[list[str] | None, Option(help="An OOD test set. Repeatable.", rich_help_panel=SETS)]
 IdVal = Annotated[list[str] | None, Option(help="The ID validation set.", rich_help_panel=SETS)]
 OodVal = Annotated[list[str] | None, Option(help="An OOD validation set. Repeatable.", rich_help_panel=SETS)]
-Ignore = Annotated[list[str] | None, Option(help="A set to leave out. Repeatable.", rich_help_panel=SETS)]
+Ignore = Annotated[
+    list[str] | None, Option(help="A set, file, array or column to leave out. Repeatable.", rich_help_panel=SETS)
+]
+Use = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=KIND",
+        help="What a column or an array holds: features, labels, logits, ids, groups, scores, conf, is_ood or split.",
+        rich_help_panel=SETS,
+    ),
+]
+TreatAs = Annotated[
+    Literal["embeddings", "table"] | None,
+    Option(help="Whether the features are a model's embeddings or a table's columns.", show_default="automatic"),
+]
 TrainedOn = Annotated[
-    list[str] | None, Option(help="A class that the model trained on, or a file of them, one a line. Repeatable.")
+    list[str] | None, Option(help="A class that the model trained on, or a file of them. Repeatable.")
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

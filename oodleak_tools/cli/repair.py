@@ -1,6 +1,7 @@
 """The repair command."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,8 @@ def repair(
     id_val: given.IdVal = None,
     ood_val: given.OodVal = None,
     ignore: given.Ignore = None,
+    use: given.Use = None,
+    treat_as: given.TreatAs = None,
     hold_out: given.HoldOut = None,
     condition: given.ConditionOption = None,
     share: given.Share = None,
@@ -35,12 +38,12 @@ def repair(
     """Write the split without its leaked fit rows."""
     from oodleak_core import api
     from oodleak_core.views.text import spreadsheet_csv, wrap
-    from oodleak_tools.cli.inputs import open_input, paths_in
+    from oodleak_tools.cli.inputs import files_read, open_input
 
+    check_output(out, ".npz", inputs=files_read(context.params))
     removed = out.with_suffix(".removed.csv")
-    if taken := [file for file in (out, removed) if file.exists()]:
+    if taken := [file for file in (out, removed) if os.path.lexists(file)]:
         raise InputError(f"{taken[0]} exists, and repair never overwrites a file. Choose another --out.")
-    check_output(out, ".npz", inputs=paths_in(context.params))
     with showing_progress():
         split = open_input(context.params).split(seed)
         repaired = api.repair(split, seed=seed)

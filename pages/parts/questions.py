@@ -9,7 +9,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from oodleak_core.readers.class_lists import class_names
+from oodleak_core.readers.class_lists import typed_classes
 from oodleak_core.readers.files import Contents, read_files
 from oodleak_core.readers.roles import ROLE_NAMES
 from oodleak_core.sets.bundle import MANIFEST, SPLIT, read_manifest, write_manifest
@@ -31,7 +31,7 @@ class Own:
 def settle(paths: list[Path]) -> Own:
     """The visitor's split, or else a sample. Ends the run while something is still to be answered."""
     typed = st.sidebar.text_area("Classes that the model trained on", placeholder="One a line", height=68)
-    trained_on = class_names(typed.splitlines())
+    trained_on = typed_classes(typed)
     if paths and (paths[0] / MANIFEST).exists() and not (paths[0] / SPLIT).exists():
         _offer_explore(lambda _: paths[0])
     if MANIFEST in (path.name for path in paths):

@@ -1,0 +1,24 @@
+"""A text file's characters, in any encoding that Excel or Windows saves."""
+
+import gzip
+from pathlib import Path
+
+import charset_normalizer
+
+from oodleak_core.support.errors import InputError, check_size
+
+# Left to choose among all code pages, the library takes a short Western text for Baltic or Central European.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def read_text(path: Path) -> str:
+    data = bytearray()
+    check_size(path, path.stat().st_size)
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        while block := stream.read(2**24):
+            data += block
+            check_size(path, len(data))
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=100).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
+    return str(decoded)
