@@ -1,20 +1,27 @@
-"""Make the demos: `python data/make.py SOURCES [NAME ...]`. data/README.md says what SOURCES holds.
+"""Make the demos, or only their maps or their sweeps. data/README.md has the commands and says what SOURCES holds."""
 
-Features are embedded into SOURCES/demos once. Later runs redo only the maps that are missing, and the sweeps.
-"""
-
+import argparse
 import shutil
 import subprocess
-import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from oodleak_core.explorer.bundle_explorer import Explorer
-from oodleak_core.sets.bundle import MANIFEST, MAP, SWEEP, read_bundle, read_manifest, write_manifest
-from oodleak_core.support.terminal import showing_progress
-from oodleak_core.views.maps import Atlas
-from oodleak_core.views.umap_worker import write_umap
+import numpy as np
 
+from oodleak_core.explorer.bundle_explorer import Explorer
+from oodleak_core.explorer.scenes import SCORED_MAPS, space_atlas
+from oodleak_core.explorer.spaces import Space
+from oodleak_core.sets.bundle import MANIFEST, MAP, SWEEP, Bundle, read_bundle, read_manifest, write_manifest
+from oodleak_core.support.progress import track
+from oodleak_core.support.saving import replacing
+from oodleak_core.support.terminal import showing_progress
+from oodleak_core.views.frames import DRAWN_ROWS
+from oodleak_core.views.umap_worker import make_umap
+
+DATA = Path(__file__).parent
+GRID = 1024  # stored places are rounded to this many steps a side, which is finer than the map's pixels
+MOST_WHOLE_MAPS = 20  # with more maps, a demo's leave-class-out maps keep only the rows that are drawn
 MOST_DOSED = 10  # classes whose dose curves are stored; the others take a second on the page
 DEMOS: dict[str, tuple[str, dict[str, Any]]] = {
     "fashion-mnist": (
@@ -66,18 +73,43 @@ DEMOS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def make(name: str, sources: Path) -> None:
+def embed(name: str, sources: Path) -> None:
+    """Features are embedded into SOURCES/demos once, and copied from there."""
     options, about = DEMOS[name]
-    embedded, folder = sources / "demos" / name, Path(__file__).parent / name
+    embedded, folder = sources / "demos" / name, DATA / name
     if not (embedded / MANIFEST).exists():
         subprocess.run(["oodleak", "embed", *options.split(), "--out", f"demos/{name}"], cwd=sources, check=True)
         (folder / MAP).unlink(missing_ok=True)
     shutil.copytree(embedded, folder, dirs_exist_ok=True)
     write_manifest(folder, {**about, "place": list(DEMOS).index(name), **read_manifest(embedded)} | about)
-    bundle = read_bundle(folder)
-    if not (folder / MAP).exists():
-        write_umap(*Atlas.of(bundle).sample(), folder / MAP)
-    (folder / SWEEP).unlink(missing_ok=True)
+
+
+def scored_spaces(bundle: Bundle) -> list[Space]:
+    """The head on every class and without each, and the fine-tuned backbones."""
+    heads = [Space(bundle, 0, "head", untrained) for untrained in [(), *((name,) for name in bundle.classes)]]
+    return heads + [Space(bundle, 0, "fine-tuned", untrained) for untrained in bundle.variants]
+
+
+def make_maps(bundle: Bundle) -> None:
+    """Make the maps that are missing or stale, and drop the stale ones."""
+    spaces, maps = scored_spaces(bundle), {}
+    with tempfile.TemporaryDirectory() as folder:
+        if not (bundle.folder / MAP).exists():
+            make_umap(backbone := space_atlas(Space(bundle, 0, "frozen"), Path(folder)))
+            np.save(bundle.folder / MAP, backbone.map().points)
+        for space in track(spaces, "Making maps"):
+            make_umap(atlas := space_atlas(space, Path(folder)))
+            points = (atlas.map().points * GRID).round() / GRID
+            if atlas.anchor and len(spaces) > MOST_WHOLE_MAPS:
+                undrawn = atlas.order[DRAWN_ROWS:]
+                points[undrawn[atlas.anchor.is_id[undrawn]]] = np.nan
+            maps[atlas.content_key] = np.asfortranarray(points, np.float16)
+    with replacing(bundle.folder / SCORED_MAPS) as draft:
+        np.savez_compressed(draft, **maps)
+
+
+def make_sweep(bundle: Bundle) -> None:
+    (bundle.folder / SWEEP).unlink(missing_ok=True)
     explorer = Explorer(bundle)
     for features in explorer.feature_kinds:
         settings = explorer.sweep_settings(features)
@@ -85,7 +117,22 @@ def make(name: str, sources: Path) -> None:
         explorer.store(settings + [dose for start in starts for dose in explorer.dose_settings(start)])
 
 
-if __name__ == "__main__":
+def main() -> None:
+    steps = {"maps": make_maps, "sweeps": make_sweep}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(DEMOS)}; all of them by default")
+    parser.add_argument("--sources", type=Path, metavar="SOURCES", help="embed the features first")
+    parser.add_argument("--only", choices=list(steps))
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(DEMOS):
+        parser.error(f"{unknown.pop()} is not a demo")
     with showing_progress():
-        for demo in sys.argv[2:] or DEMOS:
-            make(demo, Path(sys.argv[1]))
+        for name in given.names or DEMOS:
+            if given.sources:
+                embed(name, given.sources)
+            for step in [given.only] if given.only else steps:
+                steps[step](read_bundle(DATA / name))
+
+
+if __name__ == "__main__":
+    main()

@@ -16,7 +16,9 @@ from oodleak_core.sets.setting import Setting
 from oodleak_core.sets.split import Role
 from oodleak_core.support.errors import InputError
 from oodleak_core.views import charts, frames
+from oodleak_core.views.audit import Audit
 from oodleak_core.views.glossary import TERMS
+from oodleak_core.views.maps import MAP_NAMES
 from oodleak_core.views.report import STYLE, html, picture
 from oodleak_core.views.text import CONDITION_NAMES, FEATURE_NAMES
 
@@ -26,8 +28,11 @@ MAP_ROWS = 1000  # each is an SVG node that the notebook stores
 class Exploration(widgets.VBox):
     """`result` is the audit on show, or None while the controls ask for one that cannot be made."""
 
+    result: Audit | None
+
     def __init__(self, explorer: Explorer) -> None:
-        self.explorer, bundle = explorer, explorer.bundle
+        self.explorer = explorer
+        bundle = explorer.bundle
         self.held_out = widgets.Dropdown(options=bundle.classes, value=bundle.opening_class, description="Hold out")
         self.condition = widgets.ToggleButtons(
             options=[(title, name) for name, title in CONDITION_NAMES.items()],
@@ -36,8 +41,9 @@ class Exploration(widgets.VBox):
         self.share = widgets.IntSlider(100, 0, 100, description="Leaked %", continuous_update=False)
         options = [(FEATURE_NAMES[name], name) for name in explorer.feature_kinds]
         self.features = widgets.Dropdown(options=options, value=bundle.opening_features, description="Score")
+        self.backbone = widgets.Dropdown(options=[(title, key) for key, title in MAP_NAMES.items()], description="Map")
         self.view = widgets.HTML()
-        controls = [self.held_out, self.condition, self.share, self.features]
+        controls = [self.held_out, self.condition, self.share, self.features, self.backbone]
         super().__init__([widgets.HBox(controls, layout={"flex_flow": "row wrap"}), self.view])
         for control in controls:
             control.observe(self._show, "value")
@@ -45,11 +51,12 @@ class Exploration(widgets.VBox):
 
     def _show(self, _: object = None) -> None:
         setting = Setting(self.held_out.value, self.condition.value, self.share.value / 100, self.features.value)
-        self.share.disabled, self.result = setting.condition != "leaked", None
+        self.share.disabled = setting.condition != "leaked"
+        self.result = None
         self.view.value = f"<div style='opacity: 0.4'>{self.view.value}</div>"
         try:
             self.result = self.explorer.audit(setting)
-            scene = bundle_scene(self.explorer, setting, self.result, umap=False)
+            scene = bundle_scene(self.explorer, setting, self.result, umap=False, backbone=self.backbone.value)
             # The other conditions' curves are drawn only where they cost nothing: one needs a head retrained.
             stored = self.explorer.is_stored(self.explorer.conditions(setting))
             curves = self.explorer.curves_by_condition(setting) if stored else None

@@ -32,6 +32,10 @@ class Scene:
         return self.atlas.map(self.umap)
 
     @property
+    def map_title(self) -> str:
+        return f"{self.map.method} of {self.atlas.subject}"
+
+    @property
     def preview_kind(self) -> str | None:
         return next(iter(self.previews), None)
 

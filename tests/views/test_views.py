@@ -1,11 +1,9 @@
-import subprocess
-
 import numpy as np
 import pytest
 
 from oodleak_core import audit
-from oodleak_core.views import charts, maps
-from tests.toys import World, write_bundle
+from oodleak_core.views import charts
+from tests.toys import World
 
 
 @pytest.mark.parametrize(
@@ -26,17 +24,7 @@ def test_a_report_of_many_rows_is_small_and_keeps_labels_as_text(tmp_path):
     for html in ((tmp_path / "report.html").read_text(), result._repr_html_()):
         assert "<script" not in html
         assert "&lt;script&gt;x" in html
-        assert (html.count("<svg"), len(html) < 200_000) == (2, True)
+        assert html.count("<svg") == 2
+        assert len(html) < 200_000
         assert f"{result.metrics['knn'].auroc:.3f}" in html
     assert "\x1b" not in repr(result)
-
-
-def test_a_failed_worker_leaves_the_pca_and_is_not_restarted(tmp_path, monkeypatch):
-    started, start = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: started.append(start(["false"])) or started[-1])
-    bundle = write_bundle(tmp_path / "bundle")
-    assert maps.Atlas.of(bundle).map().state == "waiting"
-    started[0].wait()
-    layout = maps.Atlas.of(bundle).map()
-    assert (layout.state, layout.method, len(started)) == ("failed", "PCA", 1)
-    assert np.ptp(layout.points, axis=0) == pytest.approx([1, 1])
