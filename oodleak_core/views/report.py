@@ -28,9 +28,13 @@ _templates.globals |= {
 html: Any = _templates.get_template("parts.html").module
 
 
+def template(package: str, file: str, **names: Any) -> jinja2.Template:
+    """A feature's own template, which may import from parts.html and use `names`."""
+    return _templates.from_string(files(package).joinpath(file).read_text(encoding="utf-8"), names)
+
+
 def macros(package: str, file: str, **names: Any) -> Any:
-    """The macros of a feature's own template, which may import from parts.html and use `names`."""
-    return _templates.from_string(files(package).joinpath(file).read_text(encoding="utf-8"), names).module
+    return template(package, file, **names).module
 
 
 def picture(table: pd.DataFrame, chart: Callable[..., charts.Chart], *options: Any, png: bool = False) -> Any:
@@ -58,8 +62,8 @@ def report_body(result: Result) -> str:
 
 
 def report_page(result: Result, about: str = "") -> str:
-    gravest = sorted(result.ood_sets.items(), key=lambda entry: entry[1].verdict == "no_leak_found")
-    drawn = [("", result), *gravest[:MOST_DRAWN_SETS]]
+    clean_sets_last = sorted(result.ood_sets.items(), key=lambda entry: entry[1].verdict == "no_leak_found")
+    drawn = [("", result), *clean_sets_last[:MOST_DRAWN_SETS]]
     pictures = {name: [roc_picture(each), scores_picture(each)] for name, each in drawn}
     page = _templates.get_template("report.html")
     return page.render(result=result, about=about or result.origin.about, style=STYLE, pictures=pictures)

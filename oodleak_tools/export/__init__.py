@@ -1,0 +1,1 @@
+"""The export: one HTML file that shows computed audits, and works offline."""
