@@ -43,7 +43,7 @@ DEMOS: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
     "tobacco3482": (
-        "tobacco3482 --model sentence-transformers/all-MiniLM-L6-v2 --size 128 --half --full-precision"
+        "tobacco3482 --model transformers:sentence-transformers/all-MiniLM-L6-v2 --size 128 --half --full-precision"
         " --train-blocks 1 --leave-out Memo --leave-out Email",
         {
             "title": "Tobacco3482 OCR text under MiniLM",
