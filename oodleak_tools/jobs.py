@@ -3,14 +3,20 @@
 import json
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from oodleak_core.sets.arrays import allocate
+from oodleak_core.support.errors import InputError
 from oodleak_core.support.progress import track
 from oodleak_core.support.saving import replacing
-from oodleak_tools.sources.source import UNREADABLE, Example, Source, digest
+from oodleak_tools.sources.layout import Example, Source
+from oodleak_tools.sources.pixel_hash import pixel_hash
+from oodleak_tools.sources.source import UNREADABLE, digest
 
 
 def run_chunks(
@@ -28,11 +34,12 @@ def run_chunks(
             try:
                 examples[row] = source.load(row)
             except UNREADABLE as error:
-                failed[source.rows.at[row, "name"]] = f"it cannot be read ({type(error).__name__})"
+                failed[row] = f"it cannot be read ({type(error).__name__})"
         good = list(examples.values())
         record = {
             "rows": np.array(list(examples), dtype=np.int64),
             "digests": np.array([digest(example) for example in good], dtype=np.uint64),
+            "pixel_hashes": np.array([pixel_hash(each) for each in good if not isinstance(each, str)], np.uint8),
             "failed": json.dumps(failed),
         }
         return prepare(good) if good else None, record
@@ -48,12 +55,34 @@ def run_chunks(
                 np.savez(draft, **arrays, **record)
 
 
-def read_records(files: Iterable[Path]) -> tuple[dict[int, int], dict[str, str]]:
-    """The digest of each source row that was read, and the cause for each name that was not."""
-    digests: dict[int, int] = {}
-    failed: dict[str, str] = {}
+@dataclass(frozen=True)
+class Records:
+    """By source row: the digest and the perceptual hash of what was read, and why the rest was not."""
+
+    digests: dict[int, int]
+    pixel_hashes: dict[int, np.ndarray]  # empty for texts
+    failed: dict[int, str]
+
+
+def read_records(files: Iterable[Path]) -> Records:
+    records = Records({}, {}, {})
     for file in files:
         with np.load(file) as chunk:
-            failed |= json.loads(chunk["failed"].item())
-            digests |= dict(zip(chunk["rows"].tolist(), chunk["digests"].tolist(), strict=True))
-    return digests, failed
+            rows = chunk["rows"].tolist()
+            records.digests.update(zip(rows, chunk["digests"].tolist(), strict=True))
+            records.pixel_hashes.update(zip(rows, chunk["pixel_hashes"], strict=False))
+            records.failed.update((int(row), cause) for row, cause in json.loads(chunk["failed"].item()).items())
+    return records
+
+
+def in_order(batches: Iterable[tuple[np.ndarray, np.ndarray]], rows: pd.Index) -> np.ndarray:
+    """Lay out batches of source rows and their values in the order of `rows`, every one of which must come."""
+    gathered, count = np.empty((0, 0)), 0
+    for numbers, values in batches:
+        if not len(gathered):
+            gathered = allocate(len(rows), values.shape[1])
+        gathered[rows.get_indexer(pd.Index(numbers))] = values
+        count += len(numbers)
+    if count < len(rows):
+        raise InputError(f"{len(rows) - count:,} of the {len(rows):,} examples could not be read.")
+    return gathered

@@ -47,6 +47,7 @@ def test_embed_survives_a_kill_and_a_full_disk(run, tmp_path):
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == [
         "features.npy",
         "manifest.json",
+        "pixel-hashes.npy",
         "rows.parquet",
     ]
 

@@ -1,10 +1,11 @@
 """A bundle: one labelled data set under one model. docs/formats.md describes the folder."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,13 @@ from oodleak_core.support.wording import listing
 FORMAT_VERSION = 1
 MANIFEST, FEATURES, ROWS = "manifest.json", "features.npy", "rows.parquet"
 PREVIEWS, MAP, SWEEP = "previews.parquet", "map.npy", "sweep.json"
-SPLIT = "split.npz"
+PIXEL_HASHES = "pixel-hashes.npy"
+SPLIT, SPLIT_ROWS = "split.npz", "split-rows.parquet"
+UNFINISHED = "unfinished"
+LOCAL_PATH = re.compile(r"[/~.\\]|[A-Za-z]:[/\\]|local-dir:|.*/.*/|.*\\")  # a hub's names are `name` or `owner/name`
 ROW_COLUMNS = ["part", "label", "name", "digest"]
+# Optional columns, in a bundle that was made of a user's own features: each with its field of RowSet and its type.
+DETAIL_COLUMNS = {"source_file": ("source_files", object), "source_row": ("source_rows", int), "group": ("groups", str)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +66,9 @@ class Bundle:
 
     @property
     def model(self) -> str:
-        return str(self.provenance.get("model", "the backbone"))
+        """The model's name, for reports. Older bundles stored a local model's whole path."""
+        name = str(self.provenance.get("model", "the backbone"))
+        return last_step(name) if LOCAL_PATH.match(name) else name
 
     @property
     def train_labels(self) -> np.ndarray:
@@ -74,10 +82,26 @@ class Bundle:
     def names(self) -> np.ndarray:
         return self.rows["name"].to_numpy(dtype=object)
 
+    def row_details(self, rows: np.ndarray) -> dict[str, Any]:
+        """The fields of RowSet that the optional columns give for these rows."""
+        return {
+            field: self.rows[column].iloc[rows].to_numpy(dtype)
+            for column, (field, dtype) in DETAIL_COLUMNS.items()
+            if column in self.rows
+        }
+
     @cached_property
     def pixel_hashes(self) -> np.ndarray | None:
         """The bytes of each picture's perceptual hash, if the bundle has them."""
-        return None
+        if not (file := self.folder / PIXEL_HASHES).exists():
+            return None
+        try:
+            hashes = np.load(file, allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(f"The bundle {self.folder} is damaged: {error}") from None
+        if hashes.ndim != 2 or len(hashes) != len(self.rows) or hashes.dtype != np.uint8:
+            raise InputError(f"{file} must hold a row of bytes for each of the bundle's {len(self.rows):,} rows.")
+        return hashes
 
     @cached_property
     def content_key(self) -> str:
@@ -108,6 +132,16 @@ class Bundle:
         return find_classes(names, self.classes)
 
 
+def last_step(path: str) -> str:
+    """A file's or folder's own name, on any system."""
+    return PureWindowsPath(path.removeprefix("local-dir:")).name or path
+
+
+def is_embedded(folder: Path) -> bool:
+    """Whether `oodleak embed` wrote this folder: a bundle, a split, or both."""
+    return (folder / SPLIT_ROWS).exists() or ((folder / MANIFEST).exists() and (folder / ROWS).exists())
+
+
 def accuracy(features: np.ndarray, labels: np.ndarray, layer: np.ndarray, classes: np.ndarray) -> float:
     predicted = classes[apply_layer(layer, features).argmax(1)]
     return float((predicted == labels)[np.isin(labels, classes)].mean())
@@ -129,6 +163,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
         version = int(manifest["format_version"])
     except FileNotFoundError:
+        if (folder / SPLIT).exists():
+            raise InputError(f"{folder} holds one split, and no classes to hold out. Audit it as it is.") from None
         raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}. `oodleak embed` makes one.") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / MANIFEST} is not JSON with a format_version.") from None
@@ -141,12 +177,12 @@ def read_bundle(folder: Path) -> Bundle:
     manifest = read_manifest(folder)
     try:
         features = np.load(folder / FEATURES, mmap_mode="r", allow_pickle=False)
-        rows = pd.read_parquet(folder / ROWS, columns=ROW_COLUMNS)
+        rows = _known_columns(pd.read_parquet(folder / ROWS))
         variants = {
             tuple(left_out): Variant(*(np.load(folder / file, "r", False) for file in variant_files(number)))
             for number, left_out in enumerate(manifest.get("fine_tuned_without", []))
         }
-    except (OSError, ValueError, EOFError, TypeError) as error:
+    except (OSError, ValueError, EOFError, TypeError, KeyError) as error:
         raise InputError(f"The bundle {folder} is damaged: {error}") from None
     n_train = int((rows["part"] == "train").sum())
     for array in (features, *(variant.features for variant in variants.values())):
@@ -179,4 +215,8 @@ def write_features(file: Path, parts: list[np.ndarray], dtype: type[np.floating]
 
 def write_rows(file: Path, rows: pd.DataFrame) -> None:
     with replacing(file) as draft:
-        rows[ROW_COLUMNS].to_parquet(draft, index=False, compression="zstd")
+        _known_columns(rows).to_parquet(draft, index=False, compression="zstd")
+
+
+def _known_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[[*ROW_COLUMNS, *(column for column in DETAIL_COLUMNS if column in rows)]]

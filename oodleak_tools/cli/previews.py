@@ -1,24 +1,37 @@
 """The previews command."""
 
+from typing import Annotated
+
+from typer import Argument
+
+from oodleak_core.support.paths import user_path
 from oodleak_core.support.terminal import showing_progress
-from oodleak_tools.cli import options as given
+from oodleak_tools.cli import source_options as raw
 from oodleak_tools.cli.output import say
 
 
 def previews(
-    path: given.BundlePath,
-    source: given.SourcePath,
-    root: given.Root = None,
-    text_column: given.TextColumn = "text",
-    label_column: given.LabelColumn = "label",
+    path: Annotated[str, Argument(help="A folder that `oodleak embed` wrote, or a demo's name.")],
+    source: Annotated[str | None, Argument(help=raw.SOURCE_HELP, show_default="where it was embedded from")] = None,
+    roots: raw.Roots = None,
+    text_column: raw.TextColumn = "text",
+    label_column: raw.LabelColumn = "label",
+    ignore: raw.Ignore = None,
 ) -> None:
-    """Let the app show a bundle's pictures or texts, from any copy of its source."""
+    """Let the app show the pictures or texts of a bundle or a split, from any copy of its source."""
+    from oodleak_core.sets.bundle import is_embedded
     from oodleak_core.sets.demos import open_bundle
-    from oodleak_core.sets.previews import cached_previews
-    from oodleak_tools.sources.previews import save_previews
+    from oodleak_core.sets.previews import cached_previews, stored_rows
+    from oodleak_tools.sources.layout import IGNORED, Reading
+    from oodleak_tools.sources.previews import restore_previews, save_previews
     from oodleak_tools.sources.source import open_source
 
-    bundle = open_bundle(path)
+    folder = user_path(path)
+    folder = folder if is_embedded(folder) else open_bundle(path).folder
+    reading = Reading(tuple(roots or ()), text_column, label_column, dict.fromkeys(ignore or (), IGNORED))
     with showing_progress():
-        found = save_previews(bundle, open_source(source, root, text_column, label_column), cached_previews(bundle))
-    say(f"Found {found:,} of the bundle's {len(bundle.labels):,} examples.")
+        if source is None:
+            found = restore_previews(folder)
+        else:
+            found = save_previews(folder, open_source(source, reading), cached_previews(folder))
+    say(f"Found {found:,} of the {len(stored_rows(folder)):,} examples.")

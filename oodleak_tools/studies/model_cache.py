@@ -15,12 +15,13 @@ from oodleak_core.sets.sampling import sample_by_class
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.progress import track
 from oodleak_core.support.saving import replacing
-from oodleak_tools.backbones.loading import load_backbone
-from oodleak_tools.sources.source import Source, open_source
+from oodleak_tools.jobs import in_order
+from oodleak_tools.sources.layout import Source
+from oodleak_tools.sources.source import open_source
 from oodleak_tools.studies import perturbation
 from oodleak_tools.studies.plan import SEED, Recipe, Sample, Scale
 from oodleak_tools.training import finetune
-from oodleak_tools.training.cut import Cut
+from oodleak_tools.training.tuner import Cached, Tuner
 
 
 @dataclass(eq=False)
@@ -31,7 +32,7 @@ class Lab:
     recipes: dict[str, dict[str, Any]] = field(default_factory=dict)  # what was used, for the provenance
     counts: dict[str, int] = field(default_factory=dict)
     _sources: dict[Sample, tuple[Source, pd.DataFrame]] = field(default_factory=dict)
-    _cuts: dict[Recipe, Cut] = field(default_factory=dict)
+    _tuners: dict[Recipe, Tuner] = field(default_factory=dict)
 
     def network(self, planned: Recipe, dataset: str, left_out: Iterable[str] = ()) -> "Network":
         recipe = self.scale.recipe(planned)
@@ -61,13 +62,13 @@ class Lab:
         (self.work / kind).mkdir(parents=True, exist_ok=True)
         return self.work / kind / xxhash.xxh3_64_hexdigest(repr(key).encode())
 
-    def batches(self, recipe: Recipe, dataset: str, part: str) -> tuple[Cut, list[Path]]:
+    def batches(self, recipe: Recipe, dataset: str, part: str) -> tuple[Tuner, Cached]:
         source, rows = self.open(dataset, part)
-        if recipe not in self._cuts:
-            backbone = load_backbone(recipe.model, recipe.is_text, recipe.size, recipe.full_precision, trainable=True)
-            self._cuts[recipe] = Cut(backbone, recipe.training.blocks, backbone.prepare([source.load(0)] * 2))
+        if recipe not in self._tuners:
+            tuner = Tuner.load(recipe.model, recipe.size, recipe.full_precision, recipe.training, SEED, source.load(0))
+            self._tuners[recipe] = tuner
         folder = self.path("batches", recipe.model, recipe.size, recipe.training.blocks, self.stamp(dataset, part))
-        return self._cuts[recipe], finetune.cache_batches(self._cuts[recipe], source, rows.index.tolist(), folder, SEED)
+        return self._tuners[recipe], self._tuners[recipe].cache(source, rows, folder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +85,8 @@ class Network:
         dataset = dataset or self.dataset
 
         def compute() -> np.ndarray:
-            files = self.lab.batches(self.recipe, dataset, part)[1]
-            return _in_order(finetune.tail_features(self.tuned.tail, files)).astype(np.float16)
+            cached = self.lab.batches(self.recipe, dataset, part)[1]
+            return in_order(finetune.tail_features(self.tuned.tail, cached.files), cached.rows.index).astype(np.float16)
 
         return self._kept(compute, "features", self.lab.stamp(dataset, part))
 
@@ -96,11 +97,12 @@ class Network:
 
         def compute() -> np.ndarray:
             heads, wanted = perturbation.attention_heads(self.tuned.tail.model, scale.heads), set(rows.index)
-            return _in_order(
+            signed = (
                 (numbers, perturbation.signature(self.tuned, heads, inputs))
-                for file in track(self.lab.batches(self.recipe, self.dataset, part)[1], "Masking heads")
+                for file in track(self.lab.batches(self.recipe, self.dataset, part)[1].files, "Masking heads")
                 for numbers, inputs in finetune.batches([file], wanted)
             )
+            return in_order(signed, rows.index)
 
         key = (self.lab.stamp(self.dataset, part), scale.signature_rows, scale.heads)
         return self._kept(compute, "signatures", *key), rows["label"].to_numpy(dtype=str)
@@ -111,7 +113,7 @@ class Network:
 
     @property
     def layer(self) -> np.ndarray:
-        return self._kept(lambda: np.column_stack([self.tuned.weight, self.tuned.bias]), "layers")
+        return self._kept(lambda: self.tuned.layer, "layers")
 
     @property
     def accuracy(self) -> float:
@@ -120,10 +122,8 @@ class Network:
 
     @cached_property
     def tuned(self) -> finetune.Tuned:
-        cut, files = self.lab.batches(self.recipe, self.dataset, "train")
-        labels = self.lab.open(self.dataset, "train")[1]["label"]
-        saved = self.lab.path("models", *self._key)
-        return finetune.fine_tune(cut, files, labels[~labels.isin(self.left_out)], self.recipe.training, SEED, saved)
+        tuner, cached = self.lab.batches(self.recipe, self.dataset, "train")
+        return tuner.train(cached, self.left_out, self.lab.path("models", *self._key))
 
     @property
     def _key(self) -> tuple[object, ...]:
@@ -140,8 +140,3 @@ class Network:
 
 def _sampled(rows: pd.DataFrame, most: int | None) -> pd.DataFrame:
     return sample_by_class(rows.sample(frac=1, random_state=SEED), most)
-
-
-def _in_order(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    rows, values = map(np.concatenate, zip(*parts, strict=True))
-    return values[rows.argsort()]

@@ -15,12 +15,13 @@ import pandas as pd
 import torch
 from torch import nn
 
+from oodleak_core.sets.model import last_layer
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.progress import track
 from oodleak_core.support.saving import replacing
 from oodleak_tools.backbones.loading import Backbone, Inputs
 from oodleak_tools.jobs import run_chunks
-from oodleak_tools.sources.source import Source
+from oodleak_tools.sources.layout import Source
 from oodleak_tools.training.cut import Cut
 from oodleak_tools.training.options import Training
 
@@ -37,8 +38,9 @@ def cache_batches(cut: Cut, source: Source, rows: list[int], folder: Path, seed:
     """Run the frozen layers over `rows`, shuffled, and keep one file a batch in `folder`."""
     order = np.random.default_rng(seed).permutation(rows).tolist()
     window = BATCH_ROWS * SORTED_BATCHES
-    for at in range(0, len(order) * source.is_text, window):
-        order[at : at + window] = sorted(order[at : at + window], key=lambda row: len(str(source.load(row))))
+    if source.is_text:
+        for at in range(0, len(order), window):
+            order[at : at + window] = sorted(order[at : at + window], key=lambda row: len(str(source.load(row))))
     chunks = {folder / f"{at}.npz": order[at : at + BATCH_ROWS] for at in range(0, len(order), BATCH_ROWS)}
     folder.mkdir(parents=True, exist_ok=True)
     missing = sum(not file.exists() for file in chunks)
@@ -46,7 +48,8 @@ def cache_batches(cut: Cut, source: Source, rows: list[int], folder: Path, seed:
     def compute(inputs: Inputs) -> dict[str, np.ndarray]:
         nonlocal missing
         arrays = {INPUT + key: _compact(value) for key, value in cut.frozen(inputs).items()}
-        needed, missing = missing * sum(array.nbytes for array in arrays.values()), 0
+        needed = missing * sum(array.nbytes for array in arrays.values())
+        missing = 0  # the first batch's size is enough to go by
         if needed > shutil.disk_usage(folder).free:
             raise InputError(
                 f"Caching the frozen layers needs about {needed / 2**30:.0f} GB in {folder}, which has less free. "
@@ -85,6 +88,10 @@ class Tuned:
     weight: np.ndarray
     bias: np.ndarray
     classes: np.ndarray
+
+    @property
+    def layer(self) -> np.ndarray:
+        return last_layer(self.weight, self.bias)
 
 
 def learning_rate(cut: Cut, training: Training) -> float:
@@ -127,9 +134,9 @@ def fine_tune(cut: Cut, files: list[Path], labels: pd.Series, training: Training
             (loss / BATCH_ROWS).backward()
             optimiser.step()
         if (step + 1) % len(files) == 0:
-            kept = {
-                name: part.state_dict() for name, part in parts.items() if part is not optimiser or steps[step + 1 :]
-            }
+            kept = {name: part.state_dict() for name, part in parts.items()}
+            if step + 1 == len(steps):
+                del kept["optimiser"]  # it is twice the model's size, and only resuming needs it
             with replacing(saved) as draft, draft.open("wb") as file:
                 torch.save({"epochs": (step + 1) // len(files), **kept}, file)
     weight, bias = (parameter.detach().cpu().numpy() for parameter in classifier.parameters())

@@ -123,7 +123,7 @@ def test_a_text_table_ignores_padding(run, tmp_path):
     model = transformers.BertModel(transformers.BertConfig(vocab_size=7, hidden_size=12, num_hidden_layers=1)).eval()
     for part in (tokenizer, model):
         part.save_pretrained(tmp_path / "bert")
-    texts = ["meow " * (at // 2) + "woof" * (at % 2) for at in range(24)]
+    texts = ["meow " * (1 + at // 2) + "woof" * (at % 2) for at in range(24)]
     pd.DataFrame({"Text": texts, "Label": LABELS}).to_csv(tmp_path / "texts.csv", sep=";", index=False)
     bundle = embedded(run, tmp_path / "texts.csv", tmp_path / "bert", tmp_path / "out", "--previews")
     alone = [

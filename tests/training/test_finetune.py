@@ -97,7 +97,7 @@ def test_a_left_out_class_never_reaches_its_model(run, tmp_path, blocks):
     for condition, exposed in (("fit-excluded", "found"), ("retrained", "not_found")):
         exposure = explorer.audit(Setting("red", condition, features="fine-tuned")).checks["training_exposure"]
         assert (exposure.status, exposure.sentence[:12]) == (exposed, "The backbone")
-    assert "only without red" in run("audit", tmp_path / "a", "--hold-out", "blue", "--condition", "retrained")[2]
+    assert "one without red" in run("audit", tmp_path / "a", "--hold-out", "blue", "--condition", "retrained")[2]
     assert len(explorer.sweep("fine-tuned")) == 7
 
 
