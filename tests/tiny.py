@@ -8,16 +8,33 @@ from PIL import Image
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "meow", "woof", "moo", *COLOURS, "dog", "zebra", "okapi"]
+TEXTS = ["meow", "woof meow dog red", "zebra okapi moo blue " * 8]
+IMAGES = [
+    Image.fromarray(np.random.default_rng(height).integers(256, size=(height, 40, 3), dtype=np.uint8))
+    for height in (30, 50)
+]
+SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "intermediate_size": 16, "num_attention_heads": 2}
+TEXT = {**SIZES, "vocab_size": len(WORDS)}
+VISION = {**SIZES, "image_size": 32, "patch_size": 8}
 
 
-def timm_folder(folder, name="test_resnet"):
+def timm_folder(folder, name="test_resnet", **options):
     torch.manual_seed(0)
-    timm.models.save_for_hf(timm.create_model(name), folder, safe_serialization=True)
+    model = timm.create_model(name, **options)
+    timm.models.save_for_hf(model, folder, model_args=options or None, safe_serialization=True)
     return f"local-dir:{folder}"
 
 
-def tokenizer():
-    return transformers.BertTokenizer(vocab={word: at for at, word in enumerate(WORDS)})
+def tokenizer(**options):
+    return transformers.BertTokenizer(vocab={word: at for at, word in enumerate(WORDS)}, **options)
+
+
+def saved(folder, model, **tokenizer_options):
+    """A transformers model's folder, with a tokenizer and an image processor."""
+    processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
+    for part in (model, processor, tokenizer(**tokenizer_options)):
+        part.save_pretrained(folder)
+    return str(folder)
 
 
 def text_model(folder):
@@ -25,6 +42,22 @@ def text_model(folder):
     sizes = {"hidden_size": 24, "num_hidden_layers": 3, "intermediate_size": 16, "initializer_range": 0.2}
     for part in (tokenizer(), transformers.BertModel(transformers.BertConfig(vocab_size=len(WORDS), **sizes))):
         part.save_pretrained(folder)
+    return str(folder)
+
+
+def sentence_model(folder, pooling="mean"):
+    """A sentence-transformers model with a prompt, a projection and unit length."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    steps = [
+        modules.Transformer(text_model(folder / "bert"), max_seq_length=16),
+        modules.Pooling(24, pooling, include_prompt=False),
+        modules.Dense(24, 10),
+        modules.Normalize(),
+    ]
+    model = SentenceTransformer(modules=steps, prompts={"all": "moo "}, default_prompt_name="all", device="cpu")
+    model.save(str(folder), create_model_card=False)
     return str(folder)
 
 
