@@ -24,7 +24,7 @@ from oodleak_core.support.terminal import showing_progress
 from oodleak_tools.screening import encoders, screener
 from oodleak_tools.screening.classes import IdClass, imagenet_classes, wordnet_overlap
 from oodleak_tools.screening.corpus import Candidate, Corpus
-from oodleak_tools.screening.effects import trade
+from oodleak_tools.screening.effects import purity_curve
 from oodleak_tools.screening.gallery import MEASURED
 from oodleak_tools.screening.screener import Screener, Settings
 from oodleak_tools.sources.source import digest
@@ -38,16 +38,21 @@ COCO_ID = (
 SMALL = 0.02  # of the image, for its largest ID object
 # Model-labelled: Caltech-101 classes that are not in ImageNet-1K but look like classes that are.
 LOOK_ALIKES = ["emu", "gerenuk", "ibis", "lotus", "mayfly", "octopus", "okapi", "pigeon", "rhino", "sunflower"]
+IMAGENET = "ImageNet, labels withheld"
+COCO_WITH_ID = "COCO, with an ID object"
+COCO_SMALL = "COCO, those with only small ones"
+COCO_WITHOUT_ID = "COCO, none annotated"
+CALTECH = "Caltech look-alikes, contamination unknown"
 GROUPS = {  # the share to drop, or to keep, that a threshold is chosen for
-    "ImageNet, labels withheld": ("dropped", 0.99),
-    "COCO, with an ID object": ("dropped", 0.95),
-    "COCO, those with only small ones": ("dropped", None),
-    "COCO, none annotated": ("dropped", None),
+    IMAGENET: ("dropped", 0.99),
+    COCO_WITH_ID: ("dropped", 0.95),
+    COCO_SMALL: ("dropped", None),
+    COCO_WITHOUT_ID: ("dropped", None),
     "Textures, contaminated": ("dropped", 0.9),
     "Textures, clean": ("kept", 0.7),
     "Food, contaminated": ("dropped", None),
     "Food, clean": ("kept", None),
-    "Caltech look-alikes, contamination unknown": ("kept", None),
+    CALTECH: ("kept", None),
 }
 FOLDS = 5
 COCO_LISTS = 60
@@ -61,14 +66,17 @@ def evidence(data: Path, work: Path) -> pd.DataFrame:
         labels = [""] * len(table) if name == "imagenet" else corpus.labels
         wanted = {row for row, label in enumerate(labels) if name != "caltech101" or label in LOOK_ALIKES}
         judge = Screener.of(Settings(), {labels[row] for row in wanted})
+        by_wordnet = {label for label in judge.overlaps if wordnet_overlap(label, imagenet_classes())}
         for _, each in zip(track(list(wanted), name), corpus.read(wanted), strict=True):
-            found = judge.weigh(sight_of(each, work), labels[each.row])
-            why = judge.overlaps.get(labels[each.row], ("", ""))[1]
-            named = {"by_class": bool(why), "by_wordnet": "reads much like" not in why and bool(why)}
+            image, label = features_of(each, work), labels[each.row]
+            found = judge.weigh(image, label)
             rows.append(
                 {
                     **vars(found),
-                    **named,
+                    # The baseline: SigLIP's best similarity of the whole image to an ID class.
+                    "whole_image": float((image.views @ judge.whole_texts.mT)[:, 0].max()),
+                    "by_class": label in judge.overlaps,
+                    "by_wordnet": label in by_wordnet,
                     "score": found.score,
                     "candidate": each,
                     "group": group_of(name, table.iloc[each.row]),
@@ -85,14 +93,17 @@ def largest(objects: Iterable[dict[str, Any]], names: list[str]) -> float:
 def group_of(name: str, row: pd.Series) -> str:
     if name == "coco":
         area = largest(row["objects"], COCO_ID.split(", "))
-        return list(GROUPS)[3 if not area else 2 if area < SMALL else 1]
+        if not area:
+            return COCO_WITHOUT_ID
+        return COCO_SMALL if area < SMALL else COCO_WITH_ID
     if name.startswith("ninco"):
         return f"{name.removeprefix('ninco_').title()}, {'clean' if row['decision'] == 'clean' else 'contaminated'}"
-    return list(GROUPS)[0 if name == "imagenet" else -1]
+    return IMAGENET if name == "imagenet" else CALTECH
 
 
 def members(table: pd.DataFrame, group: str) -> np.ndarray:
-    return table["group"].isin([group, *[list(GROUPS)[2]] * (group == list(GROUPS)[1])]).to_numpy()
+    groups = [COCO_WITH_ID, COCO_SMALL] if group == COCO_WITH_ID else [group]
+    return table["group"].isin(groups).to_numpy()
 
 
 def choose(table: pd.DataFrame, scores: np.ndarray) -> float:
@@ -116,14 +127,14 @@ def cross_validated(table: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
     return margins
 
 
-def sight_of(each: Candidate, work: Path) -> encoders.Sight:
+def features_of(each: Candidate, work: Path) -> encoders.ImageFeatures:
     if not (file := work / f"{digest(each.image())}.npz").exists():
         with replacing(file) as draft:
-            np.savez(draft, **vars(encoders.look(each.image(), *Settings().eyes)))
-    return encoders.Sight(**np.load(file))
+            np.savez(draft, **vars(encoders.encode_image(each.image(), *Settings().encoders)))
+    return encoders.ImageFeatures(**np.load(file))
 
 
-def dropped_by_part(judge: Screener, some: list[int], seen: encoders.Sight, label: str = "") -> bool:
+def dropped_by_part(judge: Screener, some: list[int], seen: encoders.ImageFeatures, label: str = "") -> bool:
     texts = {"whole_texts": judge.whole_texts[:, some], "region_texts": judge.region_texts[some]}
     part = replace(judge, names=[judge.names[at] for at in some], **texts)  # type: ignore[arg-type]
     return part.weigh(seen, label).score >= screener.THRESHOLD
@@ -131,16 +142,16 @@ def dropped_by_part(judge: Screener, some: list[int], seen: encoders.Sight, labe
 
 def short_lists(table: pd.DataFrame, work: Path) -> None:
     """Screen against random parts of ImageNet's list. An ImageNet image's part holds its own class."""
-    clean = table[table["group"].isin(["Textures, clean", list(GROUPS)[-1]])]["candidate"].tolist()
-    imagenet = table[members(table, next(iter(GROUPS)))]["candidate"].tolist()
+    clean = table[table["group"].isin(["Textures, clean", CALTECH])]["candidate"].tolist()
+    imagenet = table[members(table, IMAGENET)]["candidate"].tolist()
     judge, rng = Screener.of(Settings(), {each.label for each in clean}), np.random.default_rng(0)
     places = {f"n{each.synsets[0]:08}": at for at, each in enumerate(imagenet_classes())}
-    sights = {each: sight_of(each, work) for each in clean + imagenet}
+    features = {each: features_of(each, work) for each in clean + imagenet}
 
     def dropped(each: Candidate, count: int) -> bool:
         own = [places[each.label]] if each.label in places else []
         some = list(dict.fromkeys(own + rng.permutation(len(places)).tolist()))[:count]
-        return dropped_by_part(judge, some, sights[each], "" if own else each.label)
+        return dropped_by_part(judge, some, features[each], "" if own else each.label)
 
     print("\n| ID classes | ImageNet images dropped | Clean textures and look-alikes kept |\n|---|---|---|")
     for count in (3, 10, 100):
@@ -153,11 +164,11 @@ def coco_lists(file: Path, work: Path) -> None:
     objects = pd.read_parquet(file)["objects"]
     names = sorted({each["name"] for found in objects for each in found} - {"person"})
     judge, rng = Screener.of(Settings(tuple(IdClass(name, "", ()) for name in names)), ()), np.random.default_rng(0)
-    sights = [sight_of(each, work) for each in Corpus(file).read(set(objects.index))]
+    features = [features_of(each, work) for each in Corpus(file).read(set(objects.index))]
     print("\n| ID classes | With an ID object: dropped | With only small ones | With none: kept |\n|---|---|---|---|")
     for count in (3, 10):
         lists = [rng.permutation(len(names))[:count].tolist() for _ in range(COCO_LISTS)]
-        dropped = np.array([dropped_by_part(judge, some, seen) for some in lists for seen in sights])
+        dropped = np.array([dropped_by_part(judge, some, seen) for some in lists for seen in features])
         areas = np.array([largest(found, [names[at] for at in some]) for some in lists for found in objects])
         parts = (dropped[areas > 0], dropped[(areas > 0) & (areas < SMALL)], ~dropped[areas == 0])
         print(f"| {count} | {' | '.join(f'{part.mean():.0%} of {len(part):,}' for part in parts)} |")
@@ -191,7 +202,7 @@ def main(data: Path, work: Path, store: bool) -> None:
     methods = {
         "oodleak, cross-validated": cross_validated(table, ours),
         "oodleak, default": np.where(table["by_class"], 1, table["score"]) - screener.THRESHOLD,
-        "Whole-image SigLIP": cross_validated(table, table["plain"].to_numpy()),
+        "Whole-image SigLIP": cross_validated(table, table["whole_image"].to_numpy()),
         "WordNet alone": table["by_wordnet"].to_numpy() - 0.5,
     }
     print(f"The offset chosen on all the data is {choose(table, ours):.2f}.\n")
@@ -209,9 +220,9 @@ def main(data: Path, work: Path, store: bool) -> None:
             cells = [area(margins[clean & odd], margins[dirty & odd]) for margins in methods.values()]
             print(f"| Food, the half held out of development: AUROC | {goal} | {' | '.join(cells)} |")
         scores = (methods["oodleak, default"] + screener.THRESHOLD)[clean | dirty]
-        curves[f"NINCO's {name.lower()}"] = trade(scores, scores, clean[clean | dirty])
+        curves[f"NINCO's {name.lower()}"] = purity_curve(scores, scores, clean[clean | dirty])
 
-    is_id, is_clean = members(table, next(iter(GROUPS))), table["group"].str.endswith("clean").to_numpy()
+    is_id, is_clean = members(table, IMAGENET), table["group"].str.endswith("clean").to_numpy()
     confidence = np.zeros(len(table))
     confidence[is_id | is_clean] = msp(table[is_id | is_clean], work)
     before = auroc(confidence[is_id], confidence[is_clean])
@@ -234,7 +245,7 @@ def main(data: Path, work: Path, store: bool) -> None:
     print("\n| Images | A second |\n|---|---|")
     judge = Screener.of(Settings(), ())
     judge.judge(table["candidate"][0])
-    for name, group in (("64 px", "Food, clean"), ("300 px", "Textures, clean"), ("640 px", "COCO, none annotated")):
+    for name, group in (("64 px", "Food, clean"), ("300 px", "Textures, clean"), ("640 px", COCO_WITHOUT_ID)):
         start = time.perf_counter()
         count = len(list(map(judge.judge, islice(table["candidate"][members(table, group)], 8))))
         print(f"| {name} | {count / (time.perf_counter() - start):.1f} |")

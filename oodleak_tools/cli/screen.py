@@ -39,7 +39,6 @@ def screen(
     with showing_progress():
         job.screen(images.expanduser(), out, settings, ray)
     manifest = read_manifest(out)
-    by_class = manifest.rows[manifest.rows["reason"].str.startswith("its class")].groupby("reason").size()
-    lines = [f"Dropped {count:,}: {reason}." for reason, count in by_class.items()]
+    lines = [f"Dropped {count:,}: {reason}." for reason, count in manifest.dropped_classes().items()]
     audit = f"To audit a sample, open {out} on the app's Screen page."
     say("\n".join([*lines, f"{manifest.summary()} Wrote {out}.", f"{manifest.residual()} {audit}"]))

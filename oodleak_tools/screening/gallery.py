@@ -14,7 +14,7 @@ from oodleak_core.support.paths import APP_FOLDER
 from oodleak_core.views.charts import BELOW, CONDITION_COLOURS, NO_DATA, UNIT, Chart
 from oodleak_core.views.report import macros
 from oodleak_tools.screening.corpus import Corpus
-from oodleak_tools.screening.effects import audited_trade
+from oodleak_tools.screening.effects import audited_purity_curve
 from oodleak_tools.screening.manifest import BOX, Manifest
 from oodleak_tools.sources.previews import thumbnail
 from oodleak_tools.sources.source import UNREADABLE
@@ -53,7 +53,7 @@ def cards(manifest: Manifest, corpus: Corpus, rows: Collection[int], pixels: int
 
 def trade_frame(manifest: Manifest) -> pd.DataFrame:
     curves = {
-        "Your audited sample": audited_trade(manifest),
+        "Your audited sample": audited_purity_curve(manifest),
         **json.loads(MEASURED.read_text(encoding="utf-8"))["trade"],
     }
     return pd.DataFrame({"set": name, **point} for name, points in curves.items() for point in points)

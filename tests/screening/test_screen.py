@@ -16,8 +16,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from oodleak_core import InputError
-from oodleak_tools.screening import classes, effects, screener
-from oodleak_tools.screening.encoders import Sight
+from oodleak_tools.screening import classes, effects, encoders, screener
+from oodleak_tools.screening.encoders import ImageFeatures
 from oodleak_tools.screening.manifest import read_manifest
 from tests.tiny import coloured_images, screening_models
 from tests.toys import HOSTILE
@@ -60,7 +60,7 @@ def digest(folder):
 )
 def test_wordnet_gives_the_reason_for_an_overlap_with_imagenet(label, reason):
     found = classes.wordnet_overlap(label, classes.imagenet_classes())
-    assert reason in found[1] if reason else found is None
+    assert reason in found.reason if reason else found is None
 
 
 @pytest.mark.parametrize(
@@ -69,6 +69,7 @@ def test_wordnet_gives_the_reason_for_an_overlap_with_imagenet(label, reason):
         "dog: barks\n\nn02391049\n",
         "\ufeffClass;Definition\r\ndog;barks\r\nn02391049;\r\n",
         "dog\tbarks\nn02391049 zebra",
+        '{"dog": "barks", "n02391049": ""}',
     ],
 )
 def test_a_class_list_as_people_save_it(tmp_path, text):
@@ -92,7 +93,7 @@ def weigh(regions, label="okapi", tile=GRASS):
     )
     views, shift = np.array([0.09 * ZEBRA + 0.17 * OKAPI, tile]), np.full((len(regions), 1), -0.5)
     boxes, vectors = np.array(list(regions)), np.array(list(regions.values()))
-    found = judge.weigh(Sight(views, np.array([RIGHT]), vectors, shift, np.full_like(shift, 20), boxes), label)
+    found = judge.weigh(ImageFeatures(views, np.array([RIGHT]), vectors, shift, np.full_like(shift, 20), boxes), label)
     return found.score >= screener.THRESHOLD and (found.id_class, found.box)
 
 
@@ -120,6 +121,12 @@ def test_the_manifest_covers_every_image_and_nothing_is_touched(run, images, opt
         "its class, Poodles, is a kind of dog in WordNet",
     ]
     assert table.loc["green/broken.heic", "reason"] == "it cannot be read" and "'=1+1/00.png" in table.index
+    causes = table["cause"].fillna("")
+    assert (causes["Poodles/00.png"], causes["green/broken.heic"]) == ("class", "unreadable")
+    assert ((causes == "") == (table["decision"] == "keep")).all()
+    assert [line for line in out.splitlines() if line.startswith("Dropped")] == [
+        "Dropped 12: its class, Poodles, is a kind of dog in WordNet."
+    ]
     assert ((table["score"] >= screener.THRESHOLD) == (table["decision"] == "drop")).all()
     assert (
         "not audited" in out and "never overwrites" in run("screen", images, "--out", tmp_path / "m.csv", *options)[2]
@@ -187,6 +194,7 @@ def test_a_local_ray_cluster_listens_on_loopback_only(images, options, tmp_path)
 
 
 def manifest_of(folder, kept, dropped=30):
+    """It has the columns of release 0.2.0, which wrote no cause."""
     count = kept + dropped
     table = pd.DataFrame(
         {"path": [f"a/{at}.png" for at in range(count)], "decision": ["keep"] * kept + ["drop"] * dropped}
@@ -202,16 +210,31 @@ def test_the_residual_is_not_audited_until_the_whole_sample_is_marked(tmp_path):
     for row, mark in zip(manifest.sample[:99], ["ID object", "ID object", "unclear"] + ["clean"] * 96, strict=True):
         manifest.mark(row, mark)
     again = read_manifest(tmp_path / "m.csv")
-    assert (again.residual(), effects.audited_trade(again)) == (
+    assert (again.residual(), effects.audited_purity_curve(again)) == (
         "Residual contamination: not audited (99 of 100 images marked).",
         [],
     )
     again.mark(again.sample[99], "clean")
     low, high = stats.binomtest(3, 100).proportion_ci()
     assert f"3.0% (3 of 100; exact 95% interval {low:.1%} to {high:.1%})" in again.residual()
-    assert effects.audited_trade(again)[-1]["purity"] == 0.97
+    assert effects.audited_purity_curve(again)[-1]["purity"] == 0.97
     assert manifest_of(tmp_path, 299).marks() == {}
     assert len(json.loads((tmp_path / "m.marks.json").read_text())[manifest.key]) == 100
+
+
+def test_marks_of_release_0_2_0_keep_their_images(tmp_path):
+    (tmp_path / "m.marks.json").write_text(json.dumps({"05320013f5f0a73c": {"256": "unclear"}}))
+    manifest = manifest_of(tmp_path, 300)
+    assert (manifest.marks(), manifest.sample[0], manifest.dropped_classes()) == ({256: "unclear"}, 256, {})
+
+
+def test_text_vectors_are_read_again_when_a_local_model_is_saved_again(tmp_path):
+    name = screening_models(tmp_path)[1]
+    first = encoders.Encoder(name, "SiglipModel")
+    before = first.encode_texts(["dog"])
+    first.model.text_model.head.weight.neg_()
+    first.model.save_pretrained(name)
+    assert encoders.Encoder(name, "SiglipModel").encode_texts(["dog"]) == pytest.approx(-before, abs=0.02)
 
 
 def test_auroc_before_and_after_cleaning(tmp_path):
