@@ -12,8 +12,10 @@ import torch
 from benchmarks.speed import show, timed
 from oodleak_core import Explorer
 from oodleak_core.sets.bundle import Bundle, read_bundle
-from oodleak_tools.embedding.embed import Job, embed
-from oodleak_tools.sources.source import Source, open_source
+from oodleak_tools.embedding.embed import embed
+from oodleak_tools.embedding.job import Job
+from oodleak_tools.sources.layout import Source
+from oodleak_tools.sources.source import open_source
 
 MODELS = ("resnet50.a1_in1k", "vit_base_patch16_224.augreg2_in21k_ft_in1k")
 

@@ -18,7 +18,7 @@ import torch
 from benchmarks.interfaces import Jobs, command, print_times
 from benchmarks.speed import timed
 from oodleak_core import compare_live
-from oodleak_tools.sources.source import open_image
+from oodleak_tools.sources.pictures import open_image
 
 IMAGES, MODEL, SIZE = 150, "resnet18.a1_in1k", 64
 

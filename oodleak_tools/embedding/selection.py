@@ -123,4 +123,8 @@ def ledger(source: Source, rows: pd.DataFrame) -> Ledger:
         used_as = SET_NAMES[role] if role else None  # type: ignore[index]
         entries.append(Entry(str(place), used_as, "; ".join(filter(None, notes)), len(members)))
     ignored = [Entry(name, None, "--ignore") for name in source.unread]
-    return (*sorted(entries, key=lambda entry: [*SET_NAMES.values(), None].index(entry.role)), *source.left_out, *ignored)
+    return (
+        *sorted(entries, key=lambda entry: [*SET_NAMES.values(), None].index(entry.role)),
+        *source.left_out,
+        *ignored,
+    )

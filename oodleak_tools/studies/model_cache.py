@@ -25,7 +25,7 @@ from oodleak_tools.training.tuner import Cached, Tuner
 
 
 @dataclass(eq=False)
-class Lab:
+class ModelCache:
     data: Path
     work: Path
     scale: Scale
@@ -34,12 +34,12 @@ class Lab:
     _sources: dict[Sample, tuple[Source, pd.DataFrame]] = field(default_factory=dict)
     _tuners: dict[Recipe, Tuner] = field(default_factory=dict)
 
-    def network(self, planned: Recipe, dataset: str, left_out: Iterable[str] = ()) -> "Network":
+    def model(self, planned: Recipe, dataset: str, left_out: Iterable[str] = ()) -> "CachedModel":
         recipe = self.scale.recipe(planned)
         size = {"size": recipe.size, "unit": "tokens" if recipe.is_text else "px"}
         made = {"model": recipe.model, **size, "full_precision": recipe.full_precision}
         self.recipes[recipe.title] = made | asdict(recipe.training)
-        return Network(self, recipe, dataset, tuple(left_out))
+        return CachedModel(self, recipe, dataset, tuple(left_out))
 
     def open(self, dataset: str, part: str) -> tuple[Source, pd.DataFrame]:
         """A part's source, and its sampled rows."""
@@ -65,17 +65,19 @@ class Lab:
     def batches(self, recipe: Recipe, dataset: str, part: str) -> tuple[Tuner, Cached]:
         source, rows = self.open(dataset, part)
         if recipe not in self._tuners:
-            tuner = Tuner.load(recipe.model, recipe.size, recipe.full_precision, recipe.training, SEED, source.load(0))
+            tuner = Tuner.load(
+                recipe.backbone, recipe.size, recipe.full_precision, recipe.training, SEED, source.load(0)
+            )
             self._tuners[recipe] = tuner
         folder = self.path("batches", recipe.model, recipe.size, recipe.training.blocks, self.stamp(dataset, part))
         return self._tuners[recipe], self._tuners[recipe].cache(source, rows, folder)
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class CachedModel:
     """A recipe trained on one data set, less some classes. It trains when first it must."""
 
-    lab: Lab
+    cache: ModelCache
     recipe: Recipe
     dataset: str
     left_out: tuple[str, ...]
@@ -85,31 +87,31 @@ class Network:
         dataset = dataset or self.dataset
 
         def compute() -> np.ndarray:
-            cached = self.lab.batches(self.recipe, dataset, part)[1]
+            cached = self.cache.batches(self.recipe, dataset, part)[1]
             return in_order(finetune.tail_features(self.tuned.tail, cached.files), cached.rows.index).astype(np.float16)
 
-        return self._kept(compute, "features", self.lab.stamp(dataset, part))
+        return self._kept(compute, "features", self.cache.stamp(dataset, part))
 
     def signatures(self, part: str) -> tuple[np.ndarray, np.ndarray]:
         """The perturbation signatures and the labels of some of the part's rows."""
-        scale = self.lab.scale
-        rows = _sampled(self.lab.open(self.dataset, part)[1], scale.signature_rows)
+        scale = self.cache.scale
+        rows = _sampled(self.cache.open(self.dataset, part)[1], scale.signature_rows)
 
         def compute() -> np.ndarray:
             heads, wanted = perturbation.attention_heads(self.tuned.tail.model, scale.heads), set(rows.index)
             signed = (
                 (numbers, perturbation.signature(self.tuned, heads, inputs))
-                for file in track(self.lab.batches(self.recipe, self.dataset, part)[1].files, "Masking heads")
+                for file in track(self.cache.batches(self.recipe, self.dataset, part)[1].files, "Masking heads")
                 for numbers, inputs in finetune.batches([file], wanted)
             )
             return in_order(signed, rows.index)
 
-        key = (self.lab.stamp(self.dataset, part), scale.signature_rows, scale.heads)
+        key = (self.cache.stamp(self.dataset, part), scale.signature_rows, scale.heads)
         return self._kept(compute, "signatures", *key), rows["label"].to_numpy(dtype=str)
 
     @property
     def classes(self) -> np.ndarray:
-        return np.setdiff1d(self.lab.labels(self.dataset, "train"), self.left_out)
+        return np.setdiff1d(self.cache.labels(self.dataset, "train"), self.left_out)
 
     @property
     def layer(self) -> np.ndarray:
@@ -118,19 +120,19 @@ class Network:
     @property
     def accuracy(self) -> float:
         """On the test rows of the classes that it trained on."""
-        return accuracy(self.features("test"), self.lab.labels(self.dataset, "test"), self.layer, self.classes)
+        return accuracy(self.features("test"), self.cache.labels(self.dataset, "test"), self.layer, self.classes)
 
     @cached_property
     def tuned(self) -> finetune.Tuned:
-        tuner, cached = self.lab.batches(self.recipe, self.dataset, "train")
-        return tuner.train(cached, self.left_out, self.lab.path("models", *self._key))
+        tuner, cached = self.cache.batches(self.recipe, self.dataset, "train")
+        return tuner.train(cached, self.left_out, self.cache.path("models", *self._key))
 
     @property
     def _key(self) -> tuple[object, ...]:
-        return self.recipe, self.lab.stamp(self.dataset, "train"), self.left_out
+        return self.recipe, self.cache.stamp(self.dataset, "train"), self.left_out
 
     def _kept(self, compute: Callable[[], np.ndarray], kind: str, *key: object) -> np.ndarray:
-        file = self.lab.path(kind, *self._key, *key).with_suffix(".npy")
+        file = self.cache.path(kind, *self._key, *key).with_suffix(".npy")
         if not file.exists():
             values = compute()
             with replacing(file) as draft:

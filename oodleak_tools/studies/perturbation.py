@@ -22,7 +22,7 @@ from oodleak_tools.training.finetune import Tuned
 
 # The layer that joins the heads, in timm and in transformers' BERT, DistilBERT and newer models.
 JOINING_LAYER = re.compile(r"(attn\.proj|attention\.output\.dense|out_lin|o_proj|out_proj)$")
-FLOOR = 1e-9  # under the logarithms
+FLOOR = 1e-9  # the least value whose logarithm is taken
 Head = tuple[torch.nn.Module, slice]
 
 
@@ -40,23 +40,28 @@ def attention_heads(model: torch.nn.Module, most: int | None) -> list[Head]:
 
 def signature(tuned: Tuned, heads: list[Head], inputs: Inputs) -> np.ndarray:
     """Three numbers a head for each example."""
-    tail = replace(tuned.tail, dtype=torch.float32)  # one head moves the answer little more than bfloat16 rounds it
+    tail = replace(tuned.tail, dtype=torch.float32)  # bfloat16's rounding would hide the effect of one head
 
     def answer() -> tuple[np.ndarray, np.ndarray]:
         features = tail.features(inputs).astype(float)
         return features / lengths(features)[:, None], special.log_softmax(features @ tuned.weight.T + tuned.bias, 1)
 
-    def margin(log_odds: np.ndarray) -> np.ndarray:
-        return log_odds[predicted] - special.logsumexp(log_odds, 1, ~predicted)
+    def margin(log_probs: np.ndarray) -> np.ndarray:
+        return log_probs[predicted] - special.logsumexp(log_probs, axis=1, b=~predicted)
 
-    direction, log_odds = answer()
-    predicted = np.eye(log_odds.shape[1], dtype=bool)[log_odds.argmax(1)]
+    direction, log_probs = answer()
+    predicted = np.eye(log_probs.shape[1], dtype=bool)[log_probs.argmax(1)]
     columns = []
     for head in heads:
         with _masking(*head):
-            moved, moved_odds = answer()
-        sizes = (1 - np.vecdot(direction, moved), np.vecdot(np.exp(log_odds), log_odds - moved_odds))
-        columns += [*(np.log(size.clip(FLOOR)) for size in sizes), margin(moved_odds) - margin(log_odds)]
+            moved, moved_log_probs = answer()
+        distance = 1 - np.vecdot(direction, moved)
+        divergence = np.vecdot(np.exp(log_probs), log_probs - moved_log_probs)
+        columns += [
+            np.log(distance.clip(FLOOR)),
+            np.log(divergence.clip(FLOOR)),
+            margin(moved_log_probs) - margin(log_probs),
+        ]
     return np.column_stack(columns)
 
 

@@ -19,6 +19,11 @@ class Recipe:
     is_text: bool = False
     full_precision: bool = False
 
+    @property
+    def backbone(self) -> str:
+        """The name to load. A text model's last layer is averaged and not scaled to unit length, as in the demo."""
+        return f"transformers:{self.model}" if self.is_text else self.model
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -29,7 +34,7 @@ class Sample:
     rows: int | None
 
 
-# Sized by throughput alone: the four studies take under two hours on two cores with bfloat16.
+# These sizes were chosen for speed alone: the four studies take under two hours on two cores with bfloat16.
 RESNET_RATE = 5e-4  # their weights are large, so the rate is not divided among the blocks
 RESNET50 = Recipe("ResNet-50", "timm/resnet50.a1_in1k", 128, Training(3, learning_rate=RESNET_RATE))
 VIT = Recipe("ViT-B/16", "timm/vit_base_patch16_224.augreg2_in21k_ft_in1k", 128, Training(2, epochs=2))

@@ -15,7 +15,7 @@ from oodleak_core.views.statement import versions
 from oodleak_tools.studies.plan import SEED, Scale
 
 STORED = APP_FOLDER / "data" / "studies"
-# For the progress bar alone. A study runs all the settings that its data gives.
+# These only size the progress bar. A study runs as many settings as its data allows.
 PLANNED_SETTINGS = {"battery": 52, "pairs": 36, "protocol": 105, "perturbation": 6, "openood": 1}
 Record = dict[str, Any]
 
@@ -30,17 +30,17 @@ def stored(study: str) -> Record:
 def run(study: str, data: Path, work: Path, scale: Scale) -> Record:
     """Models and features are kept in `work`, so that a second call takes up where the first stopped."""
     from oodleak_tools.studies.definitions import STUDIES
-    from oodleak_tools.studies.model_cache import Lab
+    from oodleak_tools.studies.model_cache import ModelCache
 
-    lab = Lab(data, work, scale)
+    cache = ModelCache(data, work, scale)
     settings = []
-    for row in STUDIES[study](lab):
+    for row in STUDIES[study](cache):
         settings.append(row)
         report("Settings", len(settings), max(PLANNED_SETTINGS[study], len(settings)))
-    return {"study": study, "stored": False, "provenance": provenance(lab), "settings": settings}
+    return {"study": study, "stored": False, "provenance": provenance(cache), "settings": settings}
 
 
-def provenance(lab: Any) -> dict[str, Any]:
+def provenance(cache: Any) -> dict[str, Any]:
     from oodleak_tools.backbones.loading import best_device, describe, fast_dtype
 
     return {
@@ -49,10 +49,10 @@ def provenance(lab: Any) -> dict[str, Any]:
         "device": f"{describe(best_device())} ({platform.machine()})",
         "precision": str(fast_dtype(best_device())).removeprefix("torch."),
         "seed": SEED,
-        "options": {name: value for name, value in asdict(lab.scale).items() if value},
-        "models": lab.recipes,
-        "rows": lab.counts,
-        "masked_heads": lab.scale.heads,
+        "options": {name: value for name, value in asdict(cache.scale).items() if value},
+        "models": cache.recipes,
+        "rows": cache.counts,
+        "masked_heads": cache.scale.heads,
     }
 
 
@@ -62,4 +62,5 @@ def write(record: Record, file: Path) -> None:
 
     kept = json.loads(json.dumps({key: record[key] for key in record if key != "stored"}), parse_float=rounded)
     file.parent.mkdir(parents=True, exist_ok=True)
-    save(file, json.dumps(kept, ensure_ascii=False, separators=(",", ":")).replace('{"model"', '\n{"model"') + "\n")
+    text = json.dumps(kept, ensure_ascii=False, separators=(",", ":"))
+    save(file, text.replace('{"model"', '\n{"model"') + "\n")  # one setting a line keeps a diff readable

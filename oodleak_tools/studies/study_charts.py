@@ -10,6 +10,7 @@ from oodleak_core.sets.setting import CONDITIONS, Setting
 from oodleak_core.views.charts import BELOW, CONDITION_COLOURS, GUIDE, NO_DATA, SET_COLOURS, Chart, colour_scale, once
 from oodleak_core.views.text import CONDITION_NAMES
 from oodleak_tools.studies import findings
+from oodleak_tools.studies.outcomes import Row
 from oodleak_tools.studies.records import Record
 
 _, EXCLUDED, CLEAN = CONDITION_COLOURS.values()
@@ -44,25 +45,25 @@ def kind_colours(plane: pd.DataFrame) -> tuple[tuple[str, str], ...]:
     return tuple((kind, KIND_COLOURS[kind]) for kind in plane["condition"].unique())
 
 
-def in_explore(record: Record, row: findings.Row) -> Setting | None:
+def in_explore(record: Record, row: Row) -> Setting | None:
     """The setting of the demo named after the row's data set, if that demo holds the very same model."""
     if row["dataset"] not in demos() or row["kind"] not in CONDITIONS or record["provenance"]["options"]:
         return None
-    explorer, model = Explorer(open_bundle(demos()[row["dataset"]])), record["provenance"]["models"][row["model"]]
+    explorer = Explorer(open_bundle(demos()[row["dataset"]]))
     made = explorer.bundle.provenance
-    same = all(
-        model[key] == (made | made.get("fine_tuning", {})).get(key) for key in ("model", "size", "blocks", "epochs")
-    )
+    in_demo = made | made.get("fine_tuning", {}) | {"model": made["model"].removeprefix("transformers:")}
+    in_study = record["provenance"]["models"][row["model"]]
+    same = all(in_study[key] == in_demo.get(key) for key in ("model", "size", "blocks", "epochs"))
     setting = Setting((row["ood"],), row["kind"], features="fine-tuned")
     return setting if same and explorer.can(setting) else None
 
 
-def spectrum_frame(row: findings.Row) -> pd.DataFrame:
+def spectrum_frame(row: Row) -> pd.DataFrame:
     table = pd.DataFrame(row["spectrum"]).rename(columns={"id_test": "ID test", "ood_test": "OOD test"})
     return table.set_axis(range(1, len(table) + 1)).reset_index(names="direction").melt("direction", var_name="set")
 
 
-def spectrum_sentence(row: findings.Row) -> str:
+def spectrum_sentence(row: Row) -> str:
     table = pd.DataFrame(row["spectrum"])
     ratios = table["ood_test"] / table["id_test"]
     return (
