@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from oodleak_core.api import audit_model as audit_model
     from oodleak_core.api import repair as repair
     from oodleak_core.comparison.live import compare_live as compare_live
+    from oodleak_core.comparison.pooling import compare_runs as compare_runs
     from oodleak_core.comparison.running import compare as compare
     from oodleak_core.diagnosis.fingerprint import Rule as Rule
     from oodleak_core.explorer.bundle_explorer import Explorer as Explorer
@@ -32,6 +33,7 @@ _HOMES = {
     "audit_files": "api",
     "audit_model": "api",
     "compare": "comparison.running",
+    "compare_runs": "comparison.pooling",
     "compare_live": "comparison.live",
     "explore": "explorer.notebook",
     "open_bundle": "sets.demos",

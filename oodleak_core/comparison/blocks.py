@@ -6,6 +6,7 @@ from typing import Any
 from torch import nn
 
 LISTS = (nn.ModuleList, nn.Sequential)
+HEAVY_SHARE = 0.7  # of the weights at the depth that has the most
 
 
 def blocks_of(model: nn.Module) -> list[tuple[Any, nn.Module]]:
@@ -13,10 +14,18 @@ def blocks_of(model: nn.Module) -> list[tuple[Any, nn.Module]]:
     levels = defaultdict(list)
     for name, holder in model.named_modules():
         for block in holder if isinstance(holder, LISTS) else ():
-            if not isinstance(block, LISTS) and any(True for _ in block.children()):
+            if not isinstance(block, LISTS) and list(block.children()):
                 levels[name.count(".")].append((holder, block))
-    sizes = {at: sum(p.numel() for _, block in found for p in block.parameters()) for at, found in levels.items()}
+    sizes = {depth: sum(_size(block) for _, block in found) for depth, found in levels.items()}
     # Stages, blocks and a block's parts all hold most of the weights. The blocks lie in the innermost lists,
     # unless those are the parts, which differ in kind.
-    heavy = [levels[at] for at in sorted(levels) if sizes[at] > 0.7 * max(sizes.values())]
-    return max(heavy, key=lambda found: max(Counter(type(block) for _, block in found).values()), default=[])
+    heavy = [levels[depth] for depth in sorted(levels) if sizes[depth] > HEAVY_SHARE * max(sizes.values())]
+    return max(heavy, key=_most_of_one_kind, default=[])
+
+
+def _size(block: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in block.parameters())
+
+
+def _most_of_one_kind(found: list[tuple[Any, nn.Module]]) -> int:
+    return max(Counter(type(block) for _, block in found).values())

@@ -11,11 +11,16 @@ from typing import Any
 import numpy as np
 import torch
 from pytorch_ood import detector as ood
+from scipy.special import logsumexp
 
 from oodleak_core.comparison.inputs import Inputs
+from oodleak_core.comparison.openmax import openmax_scores
 from oodleak_core.scoring.class_distances import class_distances
+from oodleak_core.scoring.neighbours import search
+from oodleak_core.sets.arrays import allocate, lengths
+from oodleak_core.sets.model import apply_layer
 
-BATCH_VALUES = 2**24  # DICE, NNGuide and GradNorm make a matrix for each test row
+BATCH_VALUES = 2**24  # DICE and GradNorm make a matrix for each test row
 
 
 @dataclass(frozen=True)
@@ -119,15 +124,29 @@ def rmds(given: Inputs) -> Any:
 
 @method("NNGuide", "layer")
 def nnguide(given: Inputs) -> Any:
-    detector = ood.NNGuide(None, _head(given), k=min(10, len(given.features["fit"]))).fit_features(*_fit(given))
-    return _batched(detector.predict_features, given, min(len(given.features["fit"]), 2**16))
+    """Energy, times the mean of the 10 largest products of a unit row with the fit rows, each scaled to its energy.
+
+    One more column gives every fit row the same length. The largest products are then the nearest neighbours, which
+    the audit's search finds faster than pytorch-ood's does.
+    """
+    assert given.layer is not None
+    fit, test = given.features["fit"], given.features["test"]
+    fit_energy, test_energy = (logsumexp(apply_layer(given.layer, rows), axis=1) for rows in (fit, test))
+    longest, bank = np.abs(fit_energy).max(), allocate(len(fit), fit.shape[1] + 1)
+    np.multiply(fit, (fit_energy / lengths(fit))[:, None], out=bank[:, :-1])
+    bank[:, -1] = np.sqrt(longest**2 - np.where(fit.any(1), fit_energy, 0) ** 2)
+    distances = search(np.pad(test, ((0, 0), (0, 1))), bank, 10).distances
+    guidance = np.where(test.any(1), longest * (1 - distances**2 / 2).mean(1), 0)
+    return -guidance * test_energy
 
 
 @method("ViM", "layer")
 def vim(given: Inputs) -> Any:
     (count, width), head = given.features["fit"].shape, _head(given)
-    principal = min(1000 if width > 1500 else 512 if width >= 768 else width // 2, count // 2)
-    detector = ood.ViM(None, principal, head.weight, head.bias).fit_features(*_fit(given))
+    principal = width // 2
+    if width >= 768:
+        principal = 1000 if width > 1500 else 512
+    detector = ood.ViM(None, min(principal, count // 2), head.weight, head.bias).fit_features(*_fit(given))
     return _batched(detector.predict_features, given, width)
 
 
@@ -171,9 +190,4 @@ def gradnorm(given: Inputs) -> Any:
 
 @method("OpenMax", "logits", "labels", "fit_logits")
 def openmax(given: Inputs) -> Any:
-    """One call for all test rows: it measures distances only to the classes that its batch predicts."""
-    right = given.logits["fit"].argmax(1) == given.labels["fit"]
-    detector = ood.OpenMax(None, tailsize=20, alpha=3)
-    return detector.fit_logits(_logits(given, "fit")[right], _tensor(given.labels["fit"][right])).predict_logits(
-        _logits(given)
-    )
+    return openmax_scores(given.logits["fit"].astype(float), given.labels["fit"], given.logits["test"].astype(float))

@@ -1,17 +1,22 @@
 """What the compared detectors may draw on: features, labels, logits and the last linear layer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from oodleak_core.explorer.head import train_linear
+from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.labels import class_key, class_keys
 from oodleak_core.sets.model import apply_layer
-from oodleak_core.sets.split import TESTS, Role, Split
+from oodleak_core.sets.split import SET_NAMES, TESTS, Role, Split
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.wording import series
 
 ROLES: tuple[Role, ...] = ("fit", "id_test", "ood_test", "id_val")
+LOGIT_SLACK = 0.02  # of the largest logit: room for features that were stored in half precision
 NEEDS = {
     "labels": "fit labels of two or more classes",
     "logits": "logits, the last layer, or fit labels to train a linear head on",
@@ -29,7 +34,7 @@ class Inputs:
     labels: dict[str, np.ndarray]  # columns of the logits, or class numbers without logits; −1 if unknown
     logits: dict[str, np.ndarray]
     layer: np.ndarray | None  # a row a class: the weights, then the bias
-    notes: list[str] = field(default_factory=list)
+    has_stand_in_head: bool  # there were no logits, so `layer` was fitted here
 
     def lacks(self, needs: tuple[str, ...]) -> str | None:
         has = {"labels": "fit" in self.labels, "logits": bool(self.logits), "layer": self.layer is not None}
@@ -49,33 +54,59 @@ class Inputs:
         return float(np.mean(self.logits["test"][: len(truth)].argmax(1) == truth))
 
 
+def _check_logits(split: Split) -> None:
+    """Refuse logits that cannot all be one model's, since ranking without them would rank some other model."""
+    own = {role: split.logits(role) for role in ROLES if role in split.sets and split.sets[role].logits is not None}
+    widths = {f"the {SET_NAMES[role]} set": np.shape(logits)[1] for role, logits in own.items()}
+    if own and split.layer is not None:
+        widths["the last layer"] = len(split.layer)
+    way_out = "or leave them all out with --ignore logits"
+    if len(set(widths.values())) > 1:
+        counts = series([f"{source} has {width}" for source, width in widths.items()])
+        raise InputError(f"Which model is to be ranked? The numbers of logits differ: {counts}. Mend them, {way_out}.")
+    # The test sets must have logits. A last layer makes them for every set that has none.
+    needed = TESTS if split.layer is None else [role for role in ROLES if role in split.sets]
+    lacking = series([SET_NAMES[role] for role in needed if role not in own], "or")
+    if own and lacking and not all(_layer_makes(split, role, logits) for role, logits in own.items()):
+        but = "" if split.layer is None else ", and the last layer does not reproduce those that were given"
+        raise InputError(f"Some sets have logits, but not the {lacking} set{but}. Add the missing ones, {way_out}.")
+
+
+def _layer_makes(split: Split, role: Role, logits: Any) -> bool:
+    if split.layer is None:
+        return False
+    rows = spread_sample(np.arange(len(logits)))
+    errors = apply_layer(split.layer, split.unscaled(role)[rows]) - logits[rows]
+    return bool(np.abs(errors).max() <= LOGIT_SLACK * np.abs(logits[rows]).max())
+
+
 def gather(split: Split) -> Inputs:
+    _check_logits(split)
     roles = [role for role in ROLES if role in split.sets]
-    layer, notes = split.layer, []
+    layer = split.layer
     features: dict[str, np.ndarray] = {
         role: split.sets[role].features if layer is None else split.unscaled(role) for role in roles
     }
     logits: dict[str, np.ndarray] = {role: values for role in roles if (values := split.logits(role)) is not None}
-    if not set(TESTS) <= set(logits):  # they are of use only if both test sets have them
-        logits = {}
     classes = pd.Index(list(dict.fromkeys(map(class_key, split.classes("fit") or split.classes("id_test")))))
     labels: dict[str, np.ndarray] = {}
     for role in roles if len(classes) > 1 else ():
         if (names := split.sets[role].labels) is not None:
             labels[role] = classes.get_indexer(class_keys(names))
 
-    if not logits and "fit" in labels:
+    has_stand_in_head = not logits and "fit" in labels
+    if has_stand_in_head:
         known = labels["fit"] >= 0
         layer = train_linear(features["fit"] if known.all() else features["fit"][known], labels["fit"][known])
         logits = {role: apply_layer(layer, rows) for role, rows in features.items()}
-        notes.append("There were no logits, so a linear head was fitted to the fit set's labels.")
-    if both := [name for name in ("fit", "id_val", "id_test") if name in logits and name in labels]:
-        columns = _columns(labels[both[0]], logits[both[0]], list(classes))
-        labels = {name: np.r_[columns, -1][codes] for name, codes in labels.items()}
+    guide = next((name for name in ("fit", "id_val", "id_test") if name in logits and name in labels), None)
+    if guide:
+        columns = _columns(labels[guide], logits[guide], list(classes))
+        labels = {name: np.where(codes >= 0, columns[codes], -1) for name, codes in labels.items()}
     for by_set in (features, logits):
         if by_set:
             by_set["test"] = np.concatenate([by_set.pop("id_test"), by_set.pop("ood_test")])
-    return Inputs(features, labels, logits, layer, notes)
+    return Inputs(features, labels, logits, layer, has_stand_in_head)
 
 
 def _columns(codes: np.ndarray, logits: np.ndarray, names: list[str]) -> np.ndarray:

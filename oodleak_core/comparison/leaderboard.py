@@ -1,92 +1,94 @@
-"""Detectors ranked on a benchmark, each with its interval and a paired test against the leader."""
+"""Detectors ranked on a benchmark, each with its interval and a paired test against the leader or a baseline."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from oodleak_core.comparison import leaderboard_text
-from oodleak_core.scoring.metrics import Placements, measure, trapezoid_aupr
-from oodleak_core.views.audit import Audit
+from oodleak_core.comparison.run import FIGURES, Figures, Run
+from oodleak_core.comparison.significance import Gap, holm, paired_test, t_interval
+from oodleak_core.sets import ledger
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.wording import listing
 
-FIGURES = ("id_flagged_at_95_ood_caught", "ood_accepted_at_95_id_accepted", "aupr_in", "aupr_out")
-
-
-@dataclass(eq=False)
-class Run:
-    """The detectors' scores on one split: the ID test rows, then the OOD test rows."""
-
-    name: str
-    audit: Audit
-    scores: dict[str, np.ndarray]
-    titles: dict[str, str]
-    not_run: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    accuracy: float | None = None
-    _figures: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
-
-    def sides(self, detector: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The ID scores, and those of each OOD set."""
-        id_scores, ood_scores = np.split(self.scores[detector], [self.audit.counts["id_test"]])
-        return id_scores, {name: ood_scores[rows] for name, rows in self.audit.ood_set_rows.items()} or {"": ood_scores}
-
-    def figures(self, detector: str) -> dict[str, dict[str, float]]:
-        """By OOD set."""
-        if detector not in self._figures:
-            id_scores, sets = self.sides(detector)
-            self._figures[detector] = {name: _figures(id_scores, scores) for name, scores in sets.items()}
-        return self._figures[detector]
-
-    def placements(self, detector: str, names: list[str] | None = None) -> Placements:
-        id_scores, sets = self.sides(detector)
-        return Placements.of(id_scores, [sets[name] for name in names or sets])
+GRAVEST_FIRST = ("leak", "inconclusive", "not_audited", "no_leak_found")
+NOT_AUDITED = "These scores came without features, so nothing was audited, and the benchmark may leak."
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """One split, whose figures are plain means over its OOD sets, or several splits, averaged likewise."""
+    """One split, whose figures are plain means over its OOD sets, or several runs, averaged likewise."""
 
     about: str
     runs: list[Run]
     groups: dict[str, list[str]] = field(default_factory=dict)  # the near and the far OOD sets
+    baseline: str | None = None
+    is_one_benchmark: bool = False  # the runs are models on the same test sets, and not different splits
 
     @property
     def verdict(self) -> str:
-        verdicts = {run.audit.verdict for run in self.runs}
-        return next(verdict for verdict in ("leak", "inconclusive", "no_leak_found") if verdict in verdicts)
+        return min(map(_verdict, self.runs), key=GRAVEST_FIRST.index)
+
+    def against(self, baseline: str | None) -> "Comparison":
+        """The same comparison, with every detector tested against this one. Give its key or its title."""
+        if baseline is None:
+            return self
+        spellings = {}
+        for key in self._ranked:
+            spellings[key.removeprefix("your ").casefold()] = key
+        for key in self._ranked:  # a full name wins over one that is short for "your …"
+            spellings |= {key.casefold(): key, self.runs[0].titles[key].casefold(): key}
+        if baseline.casefold() not in spellings:
+            raise InputError(f"The baseline '{baseline}' is not among those that ran: {listing(self._ranked, 40)}.")
+        return replace(self, baseline=spellings[baseline.casefold()])
 
     @cached_property
     def detectors(self) -> dict[str, dict[str, Any]]:
         """Best first."""
-        names = [name for name in self.runs[0].scores if all(name in run.scores for run in self.runs)]
-        rows = {name: self._row(name) for name in names}
+        rows = {name: self._row(name) for name in self._ranked}
         leader, *others = order = sorted(rows, key=lambda name: -rows[name]["auroc"])
-        p_values = holm([self._p_value(leader, name) for name in others])
-        for rank, (name, p_value) in enumerate(zip(order, [None, *p_values], strict=True), 1):
-            rows[name] |= {"rank": rank, "p_against_leader": p_value}
+        against_leader, against_baseline = self._gaps(others, leader), {}
+        if self.baseline:
+            # "Do I beat it?" is asked of the user's own detectors, so the others do not count in their correction.
+            own = [name for name in order if name in self.runs[0].own_detectors and name != self.baseline]
+            rest = [name for name in order if name not in (*own, self.baseline)]
+            against_baseline = self._gaps(own, self.baseline) | self._gaps(rest, self.baseline)
+        for rank, name in enumerate(order, 1):
+            rows[name] |= {"rank": rank, "p_against_leader": None if name == leader else against_leader[name].p}
+            if name in against_baseline:
+                rows[name]["against_baseline"] = asdict(against_baseline[name])
         return {name: rows[name] for name in order}
 
     def to_dict(self) -> dict[str, Any]:
+        first, gravest = self.runs[0], next(run for run in self.runs if _verdict(run) == self.verdict)
         accuracies = [run.accuracy for run in self.runs if run.accuracy is not None]
-        audits = self.runs[0].audit.ood_sets if len(self.runs) == 1 else {run.name: run.audit for run in self.runs}
+        verdicts = {run.name: _verdict(run) for run in self.runs}
+        if len(self.runs) == 1:
+            verdicts = (
+                {} if first.audit is None else {name: each.verdict for name, each in first.audit.ood_sets.items()}
+            )
         return {
             "about": self.about,
             "verdict": self.verdict,
-            "reason": next(run.audit.reason for run in self.runs if run.audit.verdict == self.verdict),
-            "verdicts": {name: each.verdict for name, each in audits.items()},
+            "reason": NOT_AUDITED if gravest.audit is None else gravest.audit.reason,
+            "verdicts": verdicts,
             "id_accuracy": float(np.mean(accuracies)) if accuracies else None,
-            "counts": self.runs[0].audit.counts,
+            "has_stand_in_head": first.has_stand_in_head,
+            "counts": first.counts,
             "groups": self.groups,
+            "ood_sets": list(first.ood_sets),
+            "runs": [run.name for run in self.runs] if self.is_one_benchmark else [],
+            "held_out": {run.name: list(run.held_out) for run in self.runs if run.held_out},
+            "baseline": self.baseline,
+            "own_detectors": [name for name in first.own_detectors if name in self._ranked],
             "detectors": self.detectors,
-            "not_run": {
-                name: {"title": run.titles[name], "reason": why}
-                for run in self.runs
-                for name, why in run.not_run.items()
-            },
+            "not_run": self._not_run(),
             "notes": list(dict.fromkeys(note for run in self.runs for note in run.notes)),
+            "inputs": ledger.as_json(self._inputs),
         }
 
     def table(self) -> pd.DataFrame:
@@ -104,60 +106,61 @@ class Comparison:
     def to_latex(self) -> str:
         return leaderboard_text.latex(self.to_dict())
 
+    def to_markdown(self) -> str:
+        return leaderboard_text.markdown(self.to_dict())
+
     def __repr__(self) -> str:
-        return leaderboard_text.summary(self.to_dict())
+        return "\n".join([leaderboard_text.summary(self.to_dict()), *ledger.as_lines(self._inputs)])
 
     def _repr_html_(self) -> str:
         from oodleak_core.comparison.leaderboard_html import html
         from oodleak_core.views.report import STYLE
 
-        return f"<style>{STYLE}</style>{html.comparison(self.to_dict())}"
+        return f"<style>{STYLE}</style>{html.comparison(self.to_dict())}{ledger.as_html(self._inputs)}"
+
+    @property
+    def _inputs(self) -> ledger.Ledger:
+        return tuple(dict.fromkeys(entry for run in self.runs for entry in run.inputs))
+
+    @property
+    def _ranked(self) -> list[str]:
+        return [name for name in self.runs[0].scores if all(name in run.scores for run in self.runs)]
+
+    def _not_run(self) -> dict[str, dict[str, str]]:
+        titles = {name: title for run in self.runs for name, title in run.titles.items()}
+        entries = {}
+        for name in (name for name in titles if name not in self._ranked):
+            lacking = [run for run in self.runs if name not in run.scores]
+            reason = lacking[0].not_run.get(name, "It has no scores.")
+            if len(lacking) < len(self.runs):
+                reason += f" That holds for {listing(run.name for run in lacking)}, and a mean needs every run."
+            entries[name] = {"title": titles[name], "reason": reason}
+        return entries
 
     def _row(self, name: str) -> dict[str, Any]:
         first = self.runs[0]
-        parts = first.figures(name) if len(self.runs) == 1 else {run.name: run.figures(name)[""] for run in self.runs}
+        groups = {group: self._figures(name, sets) for group, sets in self.groups.items()}
+        by_set = {each: self._figures(name, [each]) for each in first.ood_sets}
+        row = {"title": first.titles[name], **self._figures(name), "groups": groups}
         if len(self.runs) == 1:
-            area = first.placements(name).interval()
-        else:  # the splits share their rows, so it is the splits that are the sample
-            mean, error = _mean_and_error([part["auroc"] for part in parts.values()])
-            reach = special.stdtrit(len(parts) - 1, 0.975) * error
-            area = (mean, max(mean - reach, 0), min(mean + reach, 1))
+            return {**row, "parts": by_set}
+        return {**row, "parts": {run.name: run.figures(name) for run in self.runs}, "ood_sets": by_set}
 
-        def joined(area: tuple[float, float, float], names: Any) -> dict[str, float]:
-            means = {figure: float(np.mean([parts[part][figure] for part in names])) for figure in FIGURES}
-            return dict(zip(("auroc", "low", "high"), map(float, area), strict=True)) | means
+    def _figures(self, name: str, sets: Sequence[str] = ()) -> Figures:
+        """Runs share their test rows, so over several it is the runs that are the sample."""
+        if len(self.runs) == 1:
+            return self.runs[0].figures(name, sets)
+        by_run = pd.DataFrame([run.figures(name, sets) for run in self.runs])[["auroc", *FIGURES]]
+        low, high = t_interval(by_run["auroc"].tolist())
+        means, spreads = by_run.mean().to_dict(), by_run.std().add_suffix("_sd").to_dict()
+        return {"auroc": means["auroc"], "low": max(low, 0), "high": min(high, 1), **means, **spreads}
 
-        groups = {group: joined(first.placements(name, sets).interval(), sets) for group, sets in self.groups.items()}
-        return {
-            "title": first.titles[name],
-            **joined(area, parts),
-            "groups": groups,
-            "parts": parts if len(parts) > 1 else {},
-        }
-
-    def _p_value(self, leader: str, other: str) -> float:
-        """DeLong's paired test on one split, and a paired t-test over several."""
-        gaps = [run.placements(leader) - run.placements(other) for run in self.runs]
-        mean, error = (
-            _mean_and_error([gap.area for gap in gaps]) if gaps[1:] else (gaps[0].area, gaps[0].variance ** 0.5)
-        )
-        if not error:
-            return float(mean == 0)
-        score = -abs(mean) / error
-        return 2 * float(special.stdtr(len(gaps) - 1, score) if gaps[1:] else special.ndtr(score))
+    def _gaps(self, names: list[str], reference: str) -> dict[str, Gap]:
+        """Each detector's AUROC less the reference's, with p-values that allow for one another."""
+        gaps = [paired_test([run.placements(name) - run.placements(reference) for run in self.runs]) for name in names]
+        corrected = holm([gap.p for gap in gaps])
+        return {name: replace(gap, p=p) for name, gap, p in zip(names, gaps, corrected, strict=True)}
 
 
-def _figures(id_scores: np.ndarray, ood_scores: np.ndarray) -> dict[str, float]:
-    found = vars(measure(id_scores, ood_scores))
-    areas = {"aupr_in": trapezoid_aupr(-id_scores, -ood_scores), "aupr_out": trapezoid_aupr(ood_scores, id_scores)}
-    return {key: (found | areas)[key] for key in ("auroc", "low", "high", *FIGURES)}
-
-
-def _mean_and_error(values: list[float]) -> tuple[float, float]:
-    return float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
-
-
-def holm(p_values: list[float]) -> list[float]:
-    order = np.argsort(p_values)
-    adjusted = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return adjusted[order.argsort()].tolist()
+def _verdict(run: Run) -> str:
+    return "not_audited" if run.audit is None else run.audit.verdict

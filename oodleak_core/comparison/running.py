@@ -1,6 +1,5 @@
 """Run every detector that a benchmark's data allows. None of them votes on the leak verdict."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,15 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oodleak_core.comparison.inputs import gather
-from oodleak_core.comparison.leaderboard import Comparison, Run
+from oodleak_core.comparison.inputs import Inputs, gather
+from oodleak_core.comparison.leaderboard import Comparison
+from oodleak_core.comparison.run import Run
 from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.pipeline import audit_split
 from oodleak_core.readers.from_arrays import split_from
 from oodleak_core.readers.naming import words_of
-from oodleak_core.repairs import rows_to_remove, without_rows
+from oodleak_core.repairs import repair_split
 from oodleak_core.scoring.detectors import DETECTORS
-from oodleak_core.sets.arrays import MIN_ROWS, as_array
 from oodleak_core.sets.setting import Features, Setting
 from oodleak_core.sets.split import Split
 from oodleak_core.support.cache import remember
@@ -38,22 +37,49 @@ def compare(
     id_test: Any = None,
     ood_test: Any = None,
     *,
+    detectors: Mapping[str, Any] | None = None,
+    scores: Mapping[str, Any] | None = None,
+    baseline: str | None = None,
     near: Iterable[str] = (),
     far: Iterable[str] = (),
-    scores: Mapping[str, Any] | None = None,
     seed: int = 0,
     progress: bool = True,
-    **arrays: Any,
+    **known: Any,
 ) -> Comparison:
-    """Rank detectors on one split: three sets as for `audit`, or what `read_split` or `Explorer.split` returns.
+    """Rank detectors on one split: three sets as for `audit`, a Split, or the result of an audit.
 
-    `arrays` are named as in an .npz: fit_labels, fit_logits, head_weight, head_bias, id_val and so on.
-    `near` and `far` name OOD sets whose own names do not say which they are.
+    `detectors` holds your own by name. Each is a function, a scikit-learn or pytorch-ood object, or a pair of score
+    arrays for the ID and OOD test sets; `scores` takes the same. A function's or an array's higher score is more OOD.
+    `baseline` names a detector to test the others against. `near` and `far` name OOD sets whose own names do not say
+    which they are. What else is `known` goes in `audit`'s keywords.
     """
+    if twice := set(detectors or {}) & set(scores or {}):
+        raise InputError(f"{listing(twice)} is in both `detectors` and `scores`. Give each detector its own name.")
+    own = {**(scores or {}), **(detectors or {})}
+    to_run = {name: each for name, each in own.items() if callable(each) or hasattr(each, "fit")}
+    arrays = {name: each for name, each in own.items() if name not in to_run}
     with showing_progress(progress):
-        split = split_from(fit, id_test, ood_test, scores=scores, **arrays)
+        split = split_from(
+            fit.get_split() if isinstance(fit, Audit) else fit, id_test, ood_test, scores=arrays, **known
+        )
         groups = groups_of(split, near, far)
-        return Comparison(split.origin.about, [finished(split, audit_split(split, seed))], groups)
+        run = _ranked(split, to_run, seed) if "fit" in split.sets else Run.of(split, None)
+    return Comparison(split.origin.about, [run], groups).against(baseline)
+
+
+def _ranked(split: Split, detectors: Mapping[str, Any], seed: int) -> Run:
+    """The user's own detectors run first, so that a fault in one shows at once."""
+    given, n_id, pairs, notes = gather(split), len(split.id_test), {}, []
+    for name, detector in detectors.items():
+        from oodleak_core.comparison.own_detectors import own_scores
+
+        scores, note = own_scores(name, detector, split, given, seed)
+        pairs[name] = scores[:n_id], scores[n_id:]
+        notes.append(note)
+    split = split_from(split, scores=pairs)
+    run = _last(running(split, audit_split(split, seed), given))
+    run.notes += notes
+    return run
 
 
 def groups_of(split: Split, near: Iterable[str] = (), far: Iterable[str] = ()) -> dict[str, list[str]]:
@@ -63,52 +89,34 @@ def groups_of(split: Split, near: Iterable[str] = (), far: Iterable[str] = ()) -
         raise InputError(
             f"There is no OOD set called {listing(unknown)}. There are: {listing(split.ood_sets) or 'none'}."
         )
-    groups = {
-        group: [
-            name
-            for name in split.ood_sets
-            if given.get(name) == group or (name not in given and group in words_of(name))
-        ]
-        for group in ("near", "far")
-    }
-    return {group: names for group, names in groups.items() if names}
+    groups = {}
+    for group in ("near", "far"):
+        named_so = [name for name in split.ood_sets if name not in given and group in words_of(name)]
+        if members := [name for name in split.ood_sets if given.get(name) == group or name in named_so]:
+            groups[group] = members
+    return groups
 
 
-def running(split: Split, result: Audit) -> Iterator[Run]:
+def running(split: Split, result: Audit, given: Inputs | None = None) -> Iterator[Run]:
     """Yield the run each time that it has grown by a detector. The audit's own come first, at no cost."""
-    titles = DETECTORS | {own: result.scorers[own] for own in result.own_detectors}
-    run = Run("", result, {key: result.scores[key] for key in titles}, titles)
+    run = Run.of(split, result)
+    run.scores = {key: result.scores[key] for key in DETECTORS} | run.scores
+    run.titles |= DETECTORS
     yield run
     from oodleak_core.comparison.collection import METHODS  # torch takes a second or two to import
 
-    given = gather(split)
-    run.accuracy, run.notes = given.accuracy, given.notes
+    given = given or gather(split)
+    run.accuracy, run.has_stand_in_head = given.accuracy, given.has_stand_in_head
+    if given.has_stand_in_head:
+        run.notes.append("There were no logits, so a linear head was fitted to the fit set's labels.")
     for key in track(list(METHODS), "Running detectors"):
         method = METHODS[key]
-        add(run, key, method.title, given.lacks(method.needs) or partial(method.score, given))
+        run.add(key, method.title, given.lacks(method.needs) or partial(method.score, given))
         yield run
-
-
-def add(run: Run, key: str, title: str, score: Callable[[], Any] | str) -> None:
-    """Record a detector's scores, or why it has none. One that fails does not take the others with it."""
-    run.titles[key] = title
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            values = score if isinstance(score, str) else as_array(score()).astype(float)
-    except (ValueError, RuntimeError, IndexError) as error:
-        values = f"It failed on these inputs: {str(error).splitlines()[0]}"
-    if isinstance(values, str) or not np.isfinite(values).all():
-        run.not_run[key] = values if isinstance(values, str) else "Its scores are not finite on these features."
-    else:
-        run.scores[key] = values
 
 
 def _last(growing: Iterator[Run]) -> Run:
     return list(growing)[-1]
-
-
-def finished(split: Split, result: Audit) -> Run:
-    return _last(running(split, result))
 
 
 def run_of(explorer: Explorer, setting: Setting, name: str = "", follow: Follow = _last) -> Run:
@@ -117,7 +125,7 @@ def run_of(explorer: Explorer, setting: Setting, name: str = "", follow: Follow 
         (explorer.content_key, "run", explorer.canonical(setting)),
         lambda: follow(running(explorer.split(setting), explorer.audit(setting))),
     )
-    return replace(run, name=name)
+    return replace(run, name=name, held_out=explorer.canonical(setting).held_out if name else ())
 
 
 def of_setting(explorer: Explorer, setting: Setting, follow: Follow = _last) -> Comparison:
@@ -155,9 +163,12 @@ def by_condition(explorer: Explorer, setting: Setting) -> dict[str, Comparison]:
 def after_repair(split: Split, found: Comparison) -> dict[str, Comparison]:
     """A user's split with and without its leaked rows; empty if it has none. Retraining is theirs to do."""
     result = found.runs[0].audit
-    removed = rows_to_remove(split, result)
-    if not 0 < len(removed) <= len(split.fit) - MIN_ROWS:
+    if result is None:
+        raise InputError("Scores alone cannot be ranked again without the leaked rows. That needs the features.")
+    repaired = repair_split(split, result)
+    if repaired.removed.empty:
         return {}
-    repaired = without_rows(split, removed)
-    after = replace(found, runs=[finished(repaired, audit_split(repaired, result.seed))])
-    return {CONDITION_NAMES["leaked"]: found, CONDITION_NAMES["fit-excluded"]: after}
+    run = _ranked(repaired.split, {}, result.seed)
+    if run.own_detectors:
+        run.notes.append("Your own scores are the same as before: only you can fit those detectors again.")
+    return {CONDITION_NAMES["leaked"]: found, CONDITION_NAMES["fit-excluded"]: replace(found, runs=[run])}

@@ -77,7 +77,7 @@ class Session:
         """One pass, so that a stream which shuffles itself cannot mix up rows and their scores."""
         found, scores = defaultdict(list), defaultdict(list)
         for done, (inputs, labels) in enumerate(loader, 1):
-            inputs = self.classifier.on_device(self.classifier.taken(inputs))
+            inputs = self.classifier.prepared(inputs)
             with torch.no_grad():
                 features, logits = self.classifier.features_and_logits(inputs)
             if len(features) != len(logits):

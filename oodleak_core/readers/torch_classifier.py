@@ -60,18 +60,21 @@ class Classifier(nn.Module):
             return features, last[self.head].made
         return features, [rows for rows in _outputs(output) if rows.shape[1] == self.n_classes][self.place]
 
-    def on_device(self, inputs: Any) -> Any:
+    def prepared(self, inputs: Any) -> Any:
+        return self._on_device(self._taken(inputs))
+
+    def _on_device(self, inputs: Any) -> Any:
         """Inputs where the model is, and in its precision."""
         if isinstance(inputs, Mapping):
-            return {key: self.on_device(value) for key, value in inputs.items()}
+            return {key: self._on_device(value) for key, value in inputs.items()}
         if type(inputs) in (tuple, list):
-            return type(inputs)(map(self.on_device, inputs))
+            return type(inputs)(map(self._on_device, inputs))
         weight = next(self.model.parameters(), None)
         if weight is None or not isinstance(inputs, Tensor):
             return inputs
         return inputs.to(weight.device, weight.dtype if inputs.is_floating_point() else inputs.dtype)
 
-    def taken(self, inputs: Any) -> Any:
+    def _taken(self, inputs: Any) -> Any:
         """Of a dict, what the model takes. One tensor comes back bare."""
         if not isinstance(inputs, Mapping):
             return inputs
@@ -87,7 +90,7 @@ class Classifier(nn.Module):
         return inputs[usual[0]]
 
     def _call(self, inputs: Any, watched: list[nn.Module]) -> tuple[Any, list[Call]]:
-        inputs = self.on_device(self.taken(inputs))
+        inputs = self.prepared(inputs)
         mask = inputs.get("attention_mask") if isinstance(inputs, dict) else None
         calls: list[Call] = []
 

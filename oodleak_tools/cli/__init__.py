@@ -12,7 +12,7 @@ from oodleak_tools.cli.audit import audit
 from oodleak_tools.cli.compare import compare
 from oodleak_tools.cli.embed import embed
 from oodleak_tools.cli.export import export
-from oodleak_tools.cli.output import say
+from oodleak_tools.cli.output import guard_streams, say
 from oodleak_tools.cli.previews import previews
 from oodleak_tools.cli.repair import repair
 from oodleak_tools.cli.reproduce import reproduce
@@ -50,7 +50,7 @@ def _options(
 def main() -> None:
     # numpy and scipy each bring an OpenBLAS, whose idle threads would spin on the cores that the other needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a pipe's code page must not fail a gate
+    guard_streams()
     try:
         cli()
     except Exception as error:  # Python would exit 1, which here means a leak

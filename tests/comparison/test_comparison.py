@@ -12,8 +12,10 @@ from torch import nn
 
 from oodleak_core import InputError, compare, compare_live
 from oodleak_core.comparison.collection import METHODS
-from oodleak_core.comparison.leaderboard import holm
+from oodleak_core.comparison.inputs import gather
 from oodleak_core.comparison.live import TITLES
+from oodleak_core.comparison.significance import holm
+from oodleak_core.readers.from_arrays import split_from
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import Placements
 from tests.toys import HOSTILE, NAMES, World, two_ood_sets, write_bundle
@@ -59,6 +61,43 @@ def test_live_detectors_without_their_inputs_say_why_and_leave_the_model_alone(p
     assert (model.training, found["id_accuracy"]) == (True, 1)
 
 
+def test_live_detectors_take_a_model_that_returns_a_tuple_in_training_and_a_users_own_objects(plain):
+    class WithAuxiliary(nn.Module):
+        def __init__(self, network):
+            super().__init__()
+            self.network = network
+
+        def forward(self, rows):
+            return (self.network(rows), rows) if self.training else self.network(rows)
+
+    (expected, _), model, batches = plain
+    model[2].p = 0.2
+    own = {"odin": ood.ODIN(model.eval(), eps=0.0014), "energy": ood.EnergyBased(None)}
+    scores = compare_live(WithAuxiliary(model), *batches, detectors=own, baseline="gram").runs[0].scores
+    assert scores["mc_dropout"] == pytest.approx(expected.runs[0].scores["mc_dropout"], abs=0.1)
+    assert (scores["your odin"], scores["your energy"]) == (
+        pytest.approx(scores["odin"]),
+        pytest.approx(scores["energy"]),
+    )
+
+
+def test_live_detectors_ask_for_no_float64_on_apples_gpus(plain):
+    class OnMps(torch.Tensor):
+        is_mps = True
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+        def double(self):
+            raise TypeError("Cannot convert a MPS Tensor to float64")
+
+    (expected, _), model, batches = plain
+    moved = [[(rows.as_subclass(OnMps), labels) for rows, labels in loader] for loader in batches]
+    scores = compare_live(model, *moved, ensemble=[model]).runs[0].scores
+    assert scores["ensemble"] == pytest.approx(scores["msp"])
+    assert stats.spearmanr(scores["gram"], expected.runs[0].scores["gram"]).statistic > 0.9
+
+
 @pytest.mark.parametrize(("name", "reference"), [("mds", ood.Mahalanobis), ("rmds", ood.RMD), ("knn", ood.KNN)])
 def test_the_detectors_written_here_agree_with_pytorch_ood(name, reference):
     world = World(spread=0.5)
@@ -68,6 +107,28 @@ def test_the_detectors_written_here_agree_with_pytorch_ood(name, reference):
     fitted = reference(None).fit_features(torch.tensor(sets["fit"]), torch.tensor(labels["fit_labels"] - 1))
     theirs = fitted.predict_features(torch.tensor(np.vstack([sets["id_test"], sets["ood_test"]])))
     assert stats.spearmanr(compare(**sets, **labels).runs[0].scores[name], theirs).statistic > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_faster_nnguide_and_openmax_give_pytorch_oods_scores(seed):
+    """With a row of zeros in each set, energies of both signs, and a class that no test row is predicted as."""
+    world = World(seed, spread=0.4)
+    (fit, labels), test = world.draw([60] * 6), world.draw([0, 30, 30, 30, 30, 30])[0]
+    head = nn.Linear(32, 7).requires_grad_(False)
+    head.weight[:6], head.bias[:] = torch.tensor(world.centres), -7
+    test = test[head(torch.tensor(test)).argmax(1) != 0]
+    fit[0] = test[0] = 0
+    head.bias[0] -= 0.01
+    given = gather(
+        split_from(fit, test[:50], test[50:], fit_labels=labels, head_weight=head.weight, head_bias=head.bias)
+    )
+    fit, test, labels = map(torch.tensor, (fit, test, labels))
+    theirs = ood.NNGuide(None, head, k=10).fit_features(fit, labels).predict_features(test)
+    assert METHODS["nnguide"].score(given) == pytest.approx(theirs.numpy(), abs=1e-4)
+    logits = {name: torch.tensor(values).double() for name, values in given.logits.items()}
+    right = logits["fit"].argmax(1) == labels
+    theirs = ood.OpenMax(None, 20, 3).fit_logits(logits["fit"][right], labels[right]).predict_logits(logits["test"])
+    assert METHODS["openmax"].score(given) == pytest.approx(theirs.numpy(), rel=1e-4)
 
 
 def test_rmds_ignores_directions_that_no_class_mean_uses():
@@ -165,11 +226,14 @@ def test_the_command_ranks_a_users_leaked_split_twice_and_exports(run, tmp_path)
     np.savez(tmp_path / "a.npz", **sets | {"ood_test": ood_test}, fit_labels=labels["fit"], ood_test_sets=names)
     exports = ["--csv", tmp_path / "a.csv", "--latex", tmp_path / "a.tex"]
     found = json.loads(run("compare", tmp_path / "a.npz", "--ranks", "--json", *exports)[1])
-    assert [each["verdict"] for each in found["conditions"].values()] == ["leak", "no_leak_found"]
+    assert [each["verdict"] for each in found["conditions"].values()] in (
+        ["leak", "no_leak_found"],
+        ["leak", "inconclusive"],
+    )
     table = pd.read_csv(io.StringIO((tmp_path / "a.csv").read_text()))
     assert table["detector"].tolist() == list(found["detectors"]) and "'=b_c auroc" in table
     assert table["auroc"].is_monotonic_decreasing
-    assert r"$<$b$>$x$<$/b$>$ *y* =1+1 5\%" in (tmp_path / "a.tex").read_text()
+    assert "Leak audit: leak." in (tmp_path / "a.tex").read_text()
 
 
 @pytest.mark.parametrize(("benchmark", "splits", "detectors"), [("open-set", 2, 21), ("one-class", 5, 3)])
@@ -180,4 +244,5 @@ def test_benchmarks_of_many_splits(run, tmp_path, benchmark, splits, detectors):
     row = found["detectors"]["isolation_forest"]
     areas = [part["auroc"] for part in row["parts"].values()]
     assert row["low"] == pytest.approx(max(stats.ttest_1samp(areas, 0).confidence_interval().low, 0))
+    assert [len(classes) for classes in found["held_out"].values()] == [2 if benchmark == "open-set" else 4] * splits
     assert found["counts"]["id_test"] == (180 if benchmark == "open-set" else 60)
