@@ -10,10 +10,11 @@ MOST_NAME_CHARACTERS = 20  # a longer name wraps
 FLOAT = r"""\begin{table}
 \centering
 \caption{%(caption)s}
-\label{tab:ood-detectors}
+\label{tab:ood-detectors}\smallskip
 %(size)s
 \setlength{\tabcolsep}{3pt}
-\providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}\providecommand{\bottomrule}{\hline}
+\providecommand{\toprule}{\hline\noalign{\smallskip}}\providecommand{\midrule}{\toprule}
+\providecommand{\bottomrule}{\hline}
 \sbox0{%%
 %(tabular)s}
 \ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
