@@ -17,6 +17,7 @@ from oodleak_tools.cli.previews import previews
 from oodleak_tools.cli.repair import repair
 from oodleak_tools.cli.reproduce import reproduce
 from oodleak_tools.cli.screen import screen
+from oodleak_tools.cli.split import split
 from oodleak_tools.cli.sweep import sweep
 
 EXIT_ERROR = 2
@@ -28,7 +29,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (app, audit, repair, embed, previews, sweep, export, compare, reproduce, screen):
+for command in (app, audit, repair, split, embed, previews, sweep, export, compare, reproduce, screen):
     cli.command()(command)
 
 

@@ -1,0 +1,88 @@
+"""Drop the rows that the audit names, and audit what is left."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from oodleak_core.explorer.bundle_explorer import Explorer
+from oodleak_core.pipeline import audit_split
+from oodleak_core.sets.arrays import MIN_ROWS
+from oodleak_core.sets.bundle import Bundle
+from oodleak_core.sets.repair_record import RepairRecord
+from oodleak_core.sets.setting import Setting
+from oodleak_core.sets.split import SET_NAMES, Origin, Role, Split, Treatment
+from oodleak_core.support.errors import InputError
+from oodleak_core.support.wording import listing
+from oodleak_core.views.audit import Audit
+
+MOST_ROUNDS = 4  # a search lists only the nearest copies of a row, so another round may find more
+BY_SCORE = "looks like the OOD classes"
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    split: Split
+    rows: Mapping[Role, np.ndarray]  # each set's row numbers in the bundle
+    dropped: pd.DataFrame  # the bundle's `row`, the `role` of its set, and the `reason`
+    audit: Audit  # of `split`
+
+
+def clean(bundle: Bundle, held_out: tuple[str, ...], seed: int, treat_as: Treatment | None = None) -> Cleaned:
+    """It works on the frozen features, which do not depend on the rows that are dropped."""
+    explorer, setting = Explorer(bundle, seed), Setting(held_out, "retrained", features="frozen")
+    split, rows = explorer.split(setting), explorer.rows(setting)
+    ids = row_ids(bundle)
+    sets = {role: replace(each, ids=ids[rows[role]]) for role, each in split.sets.items()}
+    about = f"{listing(held_out, 5)} held out of {bundle.title}, under the frozen features of {bundle.model}."
+    split = replace(split, sets=sets, treat_as=treat_as, origin=Origin(about, inputs=split.origin.inputs))
+    result = audit_split(split, seed)
+
+    dropped: list[tuple[int, Role, str]] = []
+    for round_number in range(MOST_ROUNDS):
+        reasons: dict[Role, dict[int, str]] = {role: {} for role in rows}
+        # Misfiled rows are dropped once. Asking again and again would peel off the hard rows, and ease the benchmark.
+        for role, members, reason in (*_copies(result), *(_misfiled(result) if round_number == 0 else ())):
+            for member in members:
+                reasons[role].setdefault(int(member), reason)
+        if not any(reasons.values()):
+            break
+        for role, by_member in reasons.items():
+            kept = np.setdiff1d(np.arange(len(rows[role])), list(by_member))
+            if len(kept) < MIN_ROWS:
+                raise InputError(
+                    f"Nearly all of the {SET_NAMES[role]} set is copied or misfiled, so none would be left."
+                )
+            dropped += [(rows[role][member], role, reason) for member, reason in sorted(by_member.items())]
+            split, rows = split.with_rows(role, kept), {**rows, role: rows[role][kept]}
+        if BY_SCORE in reasons["fit"].values():  # some of those are left behind, where a second audit cannot see them
+            split = replace(split, repaired=RepairRecord(approximate=True, model_was_frozen=split.model.is_frozen))
+        result = audit_split(split, seed)
+    return Cleaned(split, rows, pd.DataFrame(dropped, columns=["row", "role", "reason"]), result)
+
+
+def row_ids(bundle: Bundle) -> np.ndarray:
+    """The bundle's own names. Where those are blank, or count from 0 in each part, they say the part as well."""
+    names, parts = bundle.rows["name"].astype(str), bundle.rows["part"].astype(str)
+    names = names.where(names != "", parts + " " + parts.groupby(parts).cumcount().astype(str))
+    if names.str.isdecimal().all() and not names.is_unique:
+        names = parts + " " + names
+    return names.to_numpy(dtype=object)
+
+
+def _copies(result: Audit) -> Iterator[tuple[Role, np.ndarray, str]]:
+    """An OOD row's copy leaves the fit set. Any other copied test row leaves its own set."""
+    duplicates = result.checks["duplicates"]
+    yield "fit", np.union1d(duplicates.rows, result.judgement.removals["copy"]), "a copy of an OOD row"
+    for pair in duplicates.evidence.get("pairs", ()):
+        if (pair["set"], pair["copied_in"]) != ("ood_test", "fit"):
+            yield pair["set"], pair["rows"], f"copied in the {SET_NAMES[pair['copied_in']]} set"
+
+
+def _misfiled(result: Audit) -> Iterator[tuple[Role, np.ndarray, str]]:
+    if misfiled := result.checks.get("misfiled_rows"):
+        yield "fit", misfiled.rows, "misfiled"
+        for role, members in misfiled.evidence.get("rows_by_set", {}).items():
+            yield role, members, "misfiled"
+    yield "fit", result.judgement.removals["score"], BY_SCORE
