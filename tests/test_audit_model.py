@@ -100,10 +100,26 @@ def test_loaders_whose_rows_cannot_be_known_are_refused():
         extracted(network(), data.DataLoader(DATA, 4, sampler=Draws()))
     with pytest.raises(InputError, match="gave 20 rows for 23"):
         extracted(network(), data.DataLoader(DATA, 8, collate_fn=lambda rows: data.default_collate(rows[1:])))
+    with pytest.raises(InputError, match="single examples"):
+        extracted(network(), list(DATA))
+    with pytest.raises(InputError, match="bare arrays"):
+        extracted(network(), (ROWS, LABELS))
     with pytest.raises(InputError, match="no batches"):
         extracted(network(), DATA, [])
     with pytest.raises(InputError, match="not a OrderedDict"):
         extracted(network().state_dict(), DATA)
+
+
+def test_a_loader_that_changes_its_batches_is_read_as_it_is():
+    class Doubling(data.DataLoader):
+        def __iter__(self):
+            return ((2 * rows, labels) for rows, labels in super().__iter__())
+
+    assert extracted(network(), Doubling(data.TensorDataset(ROWS / 2, LABELS), 5)).fit == pytest.approx(
+        FEATURES, abs=1e-6
+    )
+    with pytest.raises(InputError, match="drop_last=False"):
+        extracted(network(), Doubling(DATA, 5, drop_last=True))
 
 
 def test_batches_of_every_usual_form_give_the_same_split():
@@ -117,6 +133,7 @@ def test_batches_of_every_usual_form_give_the_same_split():
         ((ROWS[half], LABELS[half]) for half in halves),
         [(ROWS[half].double(), LABELS[half], torch.arange(23)[half]) for half in halves],
         [{"data": ROWS, "data_aux": -ROWS, "label": LABELS, "image_name": ["a"] * 23}],
+        [(ROWS.numpy(), LABELS.numpy())],
         [{"input": ROWS, "labels": LABELS}],
         [(ROWS, nn.functional.one_hot(LABELS))],
         data.ConcatDataset([data.Subset(DATA, range(10)), data.Subset(DATA, range(10, 23))]),
@@ -145,6 +162,11 @@ def test_the_logits_are_found_whatever_the_model_returns(pack):
     assert split.fit @ split.layer[:, :-1].T + split.layer[:, -1] == pytest.approx(LOGITS, abs=1e-5)
 
 
+def test_the_last_layer_is_kept_under_a_temperature_but_not_as_one_part_of_the_head():
+    assert extracted(Returning(lambda features, logits: logits / 2), DATA).layer is not None
+    assert extracted(Returning(lambda features, logits: logits + features[:, :3]), DATA).layer is None
+
+
 def test_outputs_that_could_each_be_the_logits_are_a_question():
     with pytest.raises(InputError, match=r"returns \(23, 8\), \(23, 3\)"):
         extracted(Returning(lambda features, logits: (features * 2, logits)), DATA)
@@ -158,7 +180,7 @@ def test_a_chosen_layer_is_pooled_and_takes_the_last_layer_only_if_it_feeds_it()
     with pytest.raises(InputError, match=r"no layer called 'pool'\. It has: 0, 1, 2, 3"):
         extracted(model, DATA, layer="pool")
 
-    pictures = [(torch.randn(9, 2, 6, 6), LABELS[:9])]
+    pictures = [(torch.randn(9, 2, 5, 5), LABELS[:9])]
     pooling = nn.AdaptiveAvgPool2d(1), nn.Flatten()
     convolutional = nn.Sequential(nn.Conv2d(2, 5, 3), nn.ReLU(), nn.Conv2d(5, 3, 1), *pooling)
     expected = convolutional[:2](pictures[0][0]).mean((2, 3)).detach().numpy()

@@ -1,7 +1,6 @@
 """What the compared detectors may draw on: features, labels, logits and the last linear layer."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,8 +55,9 @@ class Inputs:
 
 def _check_logits(split: Split) -> None:
     """Refuse logits that cannot all be one model's, since ranking without them would rank some other model."""
-    own = {role: split.logits(role) for role in ROLES if role in split.sets and split.sets[role].logits is not None}
-    widths = {f"the {SET_NAMES[role]} set": np.shape(logits)[1] for role, logits in own.items()}
+    given = [role for role in ROLES if role in split.sets and split.sets[role].logits is not None]
+    own = {role: np.asarray(split.logits(role)) for role in given}
+    widths = {f"the {SET_NAMES[role]} set": logits.shape[1] for role, logits in own.items()}
     if own and split.layer is not None:
         widths["the last layer"] = len(split.layer)
     way_out = "or leave them all out with --ignore logits"
@@ -72,7 +72,7 @@ def _check_logits(split: Split) -> None:
         raise InputError(f"Some sets have logits, but not the {lacking} set{but}. Add the missing ones, {way_out}.")
 
 
-def _layer_makes(split: Split, role: Role, logits: Any) -> bool:
+def _layer_makes(split: Split, role: Role, logits: np.ndarray) -> bool:
     if split.layer is None:
         return False
     rows = spread_sample(np.arange(len(logits)))

@@ -19,7 +19,8 @@ def openmax_scores(fit_logits: np.ndarray, fit_labels: np.ndarray, logits: np.nd
     moved_shares = np.zeros_like(logits)
     for column in np.unique(top):
         rows, ranks = np.nonzero(top == column)
-        members, outlying = fit_logits[is_right & (fit_labels == column)], 1.0
+        members = fit_logits[is_right & (fit_labels == column)]
+        outlying = np.ones(len(rows))
         if len(members):
             own, tested = (np.linalg.norm(each - members.mean(0), axis=1) for each in (members, logits[rows]))
             is_predicted = (ranks == 0).any()  # pytorch-ood measures no distance to a class that is never predicted

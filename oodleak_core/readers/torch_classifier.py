@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -36,7 +37,7 @@ class Classifier(nn.Module):
         self.n_classes = logits.shape[1]
         heads = [call for call in calls if call.module.weight.ndim > 1 and call.made.shape == logits.shape]
         exact = [call for call in heads if _same(call.made, logits)]
-        head = (exact or heads or [None])[-1]
+        head = next(reversed(exact or heads), None)
         if head is None and layer is None:
             raise InputError(f"No layer of the model makes its {self.n_classes} logits. Name the features' `layer`.")
         self.head = None if head is None else head.module
@@ -44,8 +45,10 @@ class Classifier(nn.Module):
         self.is_squashed = head is not None and _is_squashed(logits, head.made)
         with torch.no_grad():
             features = self.features_and_logits(example)[0]
-        is_linear = isinstance(self.head, nn.Linear)
-        self.head_takes_features = head is not None and is_linear and head.is_flat and _same(head.given, features)
+        self.head_takes_features = False
+        if head is not None and head.is_flat and isinstance(self.head, nn.Linear) and _same(head.given, features):
+            # A temperature may rescale the logits. Anything more, and this layer is not the whole head.
+            self.head_takes_features = self.is_squashed or _same(head.made * logits.norm(), logits * head.made.norm())
 
     def forward(self, inputs: Any) -> Tensor:
         return self.features_and_logits(inputs)[1]
@@ -69,6 +72,8 @@ class Classifier(nn.Module):
             return {key: self._on_device(value) for key, value in inputs.items()}
         if type(inputs) in (tuple, list):
             return type(inputs)(map(self._on_device, inputs))
+        if isinstance(inputs, np.ndarray):
+            inputs = torch.tensor(inputs)
         weight = next(self.model.parameters(), None)
         if weight is None or not isinstance(inputs, Tensor):
             return inputs
@@ -152,7 +157,8 @@ def _find_logits(output: Any, calls: list[Call]) -> tuple[int, Tensor]:
 
 
 def _same(first: Tensor, second: Tensor) -> bool:
-    return first.shape == second.shape and torch.allclose(first.float(), second.float(), rtol=1e-4, atol=1e-6)
+    precision = max(1e-4, 4 * torch.finfo(second.dtype).eps) if second.is_floating_point() else 0
+    return first.shape == second.shape and torch.allclose(first.float(), second.float(), precision, 1e-6)
 
 
 def _is_squashed(output: Tensor, logits: Tensor) -> bool:
@@ -166,7 +172,7 @@ def _pooled(values: Any, module: nn.Module, mask: Tensor | None) -> Tensor:
     if values.ndim <= 2 or not values.is_floating_point():
         return values.clone()
     # Channels come before an image's positions and after a text's, unless the module's weights say otherwise.
-    widths = {len(weight) for weight in module.parameters() if weight.ndim}
+    widths = {size for weight in module.parameters() for size in weight.shape[:2]}
     usual, other = (-1, 1) if values.ndim == 3 else (1, -1)
     channels = other if values.shape[other] in widths and values.shape[usual] not in widths else usual
     positions = values.movedim(channels, -1).flatten(1, -2)

@@ -59,10 +59,13 @@ class Loader:
 
 def in_order(given: Any, name: str) -> Loader:
     """Take a DataLoader, a Dataset or any iterable of batches. The user's own loader is left as it is."""
-    if isinstance(given, torch.Tensor | np.ndarray):
-        raise InputError(f"{name} is an array. Give a DataLoader, a Dataset or a list of (inputs, labels) batches.")
+    if isinstance(given[0] if isinstance(given, tuple) and given else given, torch.Tensor | np.ndarray):
+        raise InputError(f"{name} is bare arrays. Give a DataLoader, a Dataset or a list of (inputs, labels) batches.")
     loader = data.DataLoader(given, BATCH_ROWS) if isinstance(given, data.Dataset) else given
-    if not isinstance(loader, data.DataLoader) or loader.batch_sampler is None:
+    # A loader with an __iter__ of its own may change its batches there, so a copy could not stand in for it.
+    if getattr(type(loader), "__iter__", None) is not data.DataLoader.__iter__ or loader.batch_sampler is None:
+        if getattr(getattr(loader, "loader", loader), "drop_last", False):
+            raise InputError(f"{name} is a {type(loader).__name__} that drops its last rows. Set drop_last=False.")
         return Loader(loader, [])
     size = loader.batch_size or len(next(iter(loader.batch_sampler)))
     options = {key: getattr(loader, key) for key in ("num_workers", "collate_fn", "worker_init_fn", "pin_memory")}
@@ -76,7 +79,7 @@ def in_order(given: Any, name: str) -> Loader:
 
 def _indices(batch_sampler: Any, name: str) -> list[int]:
     """Every row that the loader can yield, in some epoch or on some worker."""
-    sampler = batch_sampler.sampler if type(batch_sampler) is data.BatchSampler else None
+    sampler: Any = batch_sampler.sampler if type(batch_sampler) is data.BatchSampler else None
     if type(sampler) is data.RandomSampler:
         return list(range(len(sampler.data_source)))
     if type(sampler) is data.DistributedSampler:
@@ -118,6 +121,8 @@ def _inputs_and_labels(batch: Any) -> tuple[Any, Any]:
         return batch, None
     if len(batch) == 1:
         return batch[0], None
+    if isinstance(batch[1], int | np.integer) or getattr(batch[1], "ndim", None) == 0:
+        raise InputError("A loader must yield batches, and this one yields single examples. Put it in a DataLoader.")
     # The labels follow the inputs, as in (tokens, mask, labels) and in (images, labels, indices).
     at = next((at for at in range(1, len(batch)) if getattr(batch[at], "ndim", 1) == 1), 1)
     return (batch[0] if at == 1 else tuple(batch[:at])), batch[at]

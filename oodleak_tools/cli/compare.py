@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Option
 
+from oodleak_core.sets.setting import Features
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.paths import user_path
 from oodleak_core.support.progress import track
@@ -108,7 +109,8 @@ def _many_splits(options: dict[str, Any]) -> "Comparison":
 
     bundle = open_input(options, needs_bundle=True).source
     assert isinstance(bundle, Bundle)
-    explorer, features = Explorer(bundle, options["seed"]), options["features"] or "head"
+    explorer = Explorer(bundle, options["seed"])
+    features: Features = options["features"] or "head"
     about, settings = running.benchmark_settings(explorer, options["benchmark"], features, options["splits"])
     return Comparison(
         about, [running.run_of(explorer, settings[name], name) for name in track(list(settings), "Splits")]
