@@ -68,7 +68,7 @@ def _page(contents: Contents, opening: int, **words: Any) -> str:
         choices=list(dict.fromkeys(view["choice"] for view in contents.views)),
         conditions=list(CONDITION_NAMES.values()) if has_conditions else [],
         style=STYLE + _own_file("page.css"),
-        libraries=vl_convert.javascript_bundle(),
+        libraries=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
         script=_own_file("page.js"),
         data=packed({**contents.data(), **specs, "opening": opening, "previewKind": contents.preview_kind}),
         preview_kind=contents.preview_kind,

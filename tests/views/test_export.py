@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from scipy.spatial.distance import cdist
 
 from benchmarks.browser import chromium
 from oodleak_core import audit
 from oodleak_core.explorer.bundle_explorer import Explorer
-from oodleak_core.explorer.scenes import bundle_scene
+from oodleak_core.explorer.scenes import bundle_scene, space_atlas
 from oodleak_core.sets.bundle import PREVIEWS, ROWS
 from oodleak_core.sets.demos import open_bundle
 from oodleak_core.sets.setting import CONDITIONS, Setting
@@ -217,3 +218,13 @@ def test_bad_options_are_refused_before_any_audit(run, tmp_path, monkeypatch, op
     code, _, error = run("export", "cifar10", *options)
     assert (code, list(tmp_path.iterdir())) == (2, [])
     assert message in error
+
+
+def test_missing_umaps_are_made_and_aligned(run, tmp_path):
+    bundle, file = write_bundle(tmp_path / "bundle"), tmp_path / "page.html"
+    assert run("export", bundle.folder, "--only", "bee", "--out", file)[0] == 0
+    assert {view["method"] for view in unpacked(file.read_text(), "data")["views"]} == {"UMAP"}
+    atlas = space_atlas(Explorer(bundle).space(Setting("bee", "retrained")))
+    before, after = atlas.anchor.atlas.saved(), atlas.saved()
+    centres = [pd.DataFrame(points).groupby(bundle.labels).median().drop("bee") for points in (before, after)]
+    assert cdist(*centres).argmin(1).tolist() == [0, 1, 2, 3, 4]
