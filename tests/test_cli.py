@@ -100,7 +100,7 @@ def test_sweep_holds_out_every_class(run, tmp_path):
 
 def test_repair_keeps_everything_but_the_leaked_rows(run, tmp_path):
     labels = np.repeat(["=1+1", *"abcde"], 200)
-    extras = {"fit_labels": labels, "fit_logits": np.arange(1200.0)[:, None], "head_bias": np.ones(1200)}
+    extras = {"fit_labels": labels, "fit_pred": np.arange(1200.0), "head_bias": np.ones(1200)}
     file, sets = saved(tmp_path, 200, **extras)
     before = file.read_bytes()
     assert run("repair", file, "--out", tmp_path / "fixed.npz")[0] == 0

@@ -15,29 +15,38 @@ from oodleak_core.support.errors import InputError, reading
 from oodleak_core.support.paths import user_path
 from oodleak_core.support.wording import listing
 
-FILE_NAME = re.compile(r".+\.(txt|csv|tsv|json|jsonl|ya?ml|names|lst|list|xlsx?|np[yz]|pkl|pt)|[.~]*/.*", re.IGNORECASE)
+FILE_NAME = re.compile(
+    r".+\.(txt|csv|tsv|json|jsonl|ya?ml|names|lst|list|xlsx?|np[yz]|pkl|pt)['\"]?|[.~]+/.*", re.IGNORECASE
+)
 LIST_KEYS = {"names", "classes", "class_names", "labels", "categories", "id2label", "class_to_idx", "trained_on"}
 OPPOSITES = ({"known", "unknown"}, {"seen", "unseen"}, {"id", "ood"}, {"in", "out"}, {"train", "ood"})
 
 
 def classes_in(given: Any) -> tuple[str, ...]:
-    """The classes in a file, in typed text, or in a list of names and files."""
-    if isinstance(given, list | tuple):
-        return class_list([name for each in given for name in (read_class_list(each) if is_file(each) else [each])])
-    if is_file(given):
-        return class_list(read_class_list(given))
-    return class_list(_entries(given, "The list of classes") if isinstance(given, str) else given)
-
-
-def is_file(given: Any) -> bool:
-    """Whether it is meant as a file, so that a missing one is not taken for a class."""
-    return isinstance(given, Path) or (isinstance(given, str) and bool(FILE_NAME.fullmatch(given.strip("\"'"))))
+    """The classes in a file, in typed text, in a list of names and files, or in any other collection of names."""
+    names: list[Any] = []
+    for item in items_of(given):
+        names += read_class_list(item) if isinstance(item, Path) else [item]
+    return class_list(names)
 
 
 def classes_typed(words: list[str] | None) -> tuple[str, ...]:
-    """The classes in the values of a repeated option: each is a file, a name, or names with commas between them."""
-    given = [Path(word) if os.path.isfile(word) else word for word in words or ()]  # noqa: PTH113 (any length)
-    return class_list([name for each in given for name in classes_in(each)])
+    return classes_in(items_typed(words))
+
+
+def items_typed(words: list[str] | None) -> list[str | Path]:
+    """The values of a repeated option: each is a file, a name, or names with commas between them."""
+    return [item for word in words or () for item in items_of(word)]
+
+
+def items_of(given: Any) -> list[str | Path]:
+    """Names, and files of them. What is named like a file is one, so that a missing file is not taken for a class."""
+    if isinstance(given, list | tuple):
+        return [Path(item) if isinstance(item, str) and FILE_NAME.fullmatch(item) else item for item in given]
+    if not isinstance(given, str | Path):
+        return list(class_list(given))
+    is_file = isinstance(given, Path) or FILE_NAME.fullmatch(given) or os.path.isfile(given)  # noqa: PTH113 (any length)
+    return [Path(given)] if is_file else list(typed_classes(str(given)))
 
 
 def read_class_list(file: str | Path) -> list[str]:
@@ -57,7 +66,7 @@ def read_class_list(file: str | Path) -> list[str]:
 
 
 def typed_classes(text: str) -> list[str]:
-    """The classes in a page's text box, which never names a file."""
+    """The classes in a text box, which never names a file."""
     return _entries(text, "The list of classes")
 
 

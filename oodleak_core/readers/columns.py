@@ -1,208 +1,217 @@
-"""Which of a table's columns are features, and what the others hold."""
+"""What each column of a table holds. Names and types decide that; values can only raise a question."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from oodleak_core.readers.naming import role_of, words_of
+from oodleak_core.readers import cells, naming
+from oodleak_core.readers.named_arrays import MATRIX_KINDS, UNKNOWN, NamedArray, family_of, file_names, kind_in
+from oodleak_core.readers.naming import KINDS, file_words, set_words, words_of
+from oodleak_core.readers.questions import BY_CHOICE, IGNORED, Interview
+from oodleak_core.readers.tables import Table
 from oodleak_core.support.errors import InputError
+from oodleak_core.support.paths import natural_order
 
-# In each of these, the first name that the table has is the one used.
-SPLIT = ("split", "subset", "partition", "set", "part", "role")
-LABEL = ("label", "labels", "class", "class_name", "target", "category", "label_name", "true_label", "class_id", "y")
-OOD_SET = ("ood_set", "ood_name", "dataset", "data_set")
-OOD_FLAG = ("is_ood", "ood")
-IDS = (
-    re.compile(r"(.+_)?(id|uid|uuid|key)"),
-    re.compile(r"(.+_)?(name|path|url)|(file|image|img)(name|path)?"),
-    re.compile(r"(.+_)?(idx|index)|row|unnamed:_0|"),
-)
+SPLIT = ("split", "subset", "partition", "set", "part", "role", "phase")
 NOT_FEATURES = re.compile(
-    r"unnamed:_\d+|level_\d|text|fold|seed|is_.+|gt|y_(true|pred)|(.+_)?(labels?|class|target|pred|prediction)"
-    r"|(label|class|pred|predicted)_\D+|prob(s|ability)?_?\d*"
+    r"text|sentence|caption|description|comments?|remarks?|notes?|fold|seed"
+    r"|(.+_)?(pred|prediction|predicted)(_\D+)?|prob(s|ability)?_?\d*"
 )
-LOGITS = re.compile(r"logits?_?\d*")
-SCORES = re.compile(r"(.+_)?(scores?|conf|confidence)(_\D.*)?")
-FRACTIONAL_SHARE = 0.75  # of the columns: then one of whole numbers is a code, not a feature
-EMBEDDING_WIDTH, EMBEDDING_SHARE = 8, 0.75  # this many numbers under one name are an embedding; the rest are notes
-WRAPPING = re.compile(r"\b(?:np\.\w+\(|tensor\(|array\(|\w+=[^,)]*)|\)")  # as in np.float32(1) or tensor([1], dtype=x)
+# The first pattern that fits a name gives its kind. Of several columns of ids, the earliest pattern's is used.
+NAMES = [
+    ("split", "|".join(SPLIT)),
+    ("is_ood", r"(is_)?(ood|outlier|anomaly)"),
+    ("sets", r"ood_set|ood_name|data_?set(_name)?"),
+    ("logits", r"logits?_?\d*"),
+    ("conf", r"(.+_)?(conf|confidence)(_\D.*)?"),
+    ("scores", r"(.+_)?scores?(_\D.*)?"),
+    (IGNORED, NOT_FEATURES.pattern),
+    ("labels", r"((true|fine|coarse)_)?(labels?|class|target|category)(_(name|id|idx|index|text))?|y|y_true|gt"),
+    ("groups", rf"({'|'.join(naming.GROUPS)})s?(_?id|_name)?"),
+    ("ids", r"id|uid|uuid|key"),
+    ("ids", r"(.+_)?(name|path|url)|(file|image|img)(name|path)?"),
+    ("ids", r".+_(id|uid|uuid|key)"),
+    ("ids", r"((row|sample|image|img|example|original)_)?(idx|index)|row|unnamed:_0(\.\d)?|level_\d"),
+]
+DETECTOR_WORDS = {"ood", "anomaly", "outlier", "energy", "msp", "odin", "knn", "mahalanobis", "logit", "my"}
+RESULT_COLUMNS = {"auroc", "fpr@95", "found_by", "oracle_lda"}  # of OpenOOD's ood.csv, and of our own outputs
+EMBEDDING_SHARE = 0.75  # of a row's numbers. Beside such a family, one stray column could outweigh it all
+Kinds = dict[str, tuple[str, str]]  # by column: its kind, and why it is left out or asked about
 
 
-@dataclass(frozen=True, eq=False)
-class Columns:
-    arrays: dict[str, np.ndarray]  # features, labels, ids, logits, split, sets, is_ood, and scores by their names
-    features: tuple[str, ...]
-    unused: tuple[str, ...]
+def kind_by_name(name: str) -> str | None:
+    return next((kind for kind, pattern in NAMES if re.fullmatch(pattern, name)), None)
+
+
+def place_among_names(name: str) -> int:
+    return next((place for place, (_, pattern) in enumerate(NAMES) if re.fullmatch(pattern, name)), len(NAMES))
 
 
 def is_text(name: str) -> bool:
-    return name in (*SPLIT, *LABEL[:-1], *OOD_SET) or any(pattern.fullmatch(name) for pattern in IDS[:2])
+    is_counter = place_among_names(name) == len(NAMES) - 1
+    return kind_by_name(name) in ("split", "sets", "labels", "groups", "ids") and name != "y" and not is_counter
 
 
-def sort_columns(table: pd.DataFrame, origin: str, from_file: bool = True) -> Columns:
-    """`table` has names spelled by `column_key`, and an index that counts its rows for error messages."""
-    empty = table.columns[table.isna().all() & from_file]  # trailing separators make these
-    left = dict(table.drop(columns=empty).items())
-    arrays = {}
-    y_is_coordinate = "y" in left and left["y"].dtype.kind == "f" and not _is_whole(left["y"])
-    labels = LABEL[:-1] if y_is_coordinate else LABEL
-    split = [name for name in SPLIT if name in left] or [name for name in left if _names_roles(left[name])]
-    for field, names in (("split", split), ("labels", labels), ("sets", OOD_SET), ("is_ood", OOD_FLAG)):
-        if name := next((name for name in names if name in left), None):
-            arrays[field] = _strings(left.pop(name))
-    identifying = [name for pattern in IDS for name in left if pattern.fullmatch(name) and not _is_vector(left[name])]
-    if name := next((n for n in identifying if not NOT_FEATURES.fullmatch(n) and not _repeats(left[n])), None):
-        arrays["ids"] = _strings(left.pop(name))
-    for name in [name for name in left if SCORES.fullmatch(name) and not _is_vector(left[name])]:
-        arrays[name] = _parsed(left.pop(name))
-    if logits := [name for name in left if LOGITS.fullmatch(name)]:
-        arrays["logits"] = _matrix(origin, [left.pop(name) for name in logits])
-
-    named = {*identifying, *SPLIT, *labels, *OOD_SET, *OOD_FLAG}
-    features = _features({n: c for n, c in left.items() if n not in named and not NOT_FEATURES.fullmatch(n)})
-    if features:
-        arrays["features"] = _matrix(origin, [left.pop(name) for name in features])
-    elif len(left) == 1 and not arrays:  # a list of labels or ids, in a file of its own
-        arrays[""] = _strings(left.popitem()[1])
-    return Columns(arrays, tuple(features), tuple(left))
-
-
-def _features(columns: dict[str, pd.Series]) -> list[str]:
-    """Leave out remarks, running counts, and codes such as a class number under a name of the user's own."""
-    vectors = [name for name, column in columns.items() if _is_vector(column)]
-    names = [name for name in columns if name in vectors or not (_is_words(columns[name]) or _counts(columns[name]))]
-    whole = {name for name in names if name not in vectors and _is_whole(columns[name])}
-    stems = {name: re.sub(r"\d+", "#", name) for name in names}
-    sizes = Counter(stems.values())
-    serial = {name for name in whole if columns[name].is_unique}
-    fractional = len(names) - len(whole) >= FRACTIONAL_SHARE * (len(names) - len(serial))
-
-    def is_code(name: str) -> bool:
-        column = columns[name]
-        if stems[name] == "#":  # no header to go by
-            return fractional and name in (*names[:2], *names[-2:]) and column.nunique() > 1
-        if sizes[stems[name]] > 1:
-            return False
-        return bool(vectors) or max(sizes.values()) > 1 or (column.nunique() > 1 and (fractional or name in serial))
-
-    return _embedding({name: columns[name] for name in names if name not in whole or not is_code(name)})
+def arrays_of(file: str, table: Table, interview: Interview) -> list[NamedArray]:
+    """The features are one array, the logits are one, and every other column is its own."""
+    frame = table.frame
+    if interview.answer_for(file_names(file), [IGNORED]):
+        interview.leave_out(file, BY_CHOICE, len(frame))
+        return []
+    if RESULT_COLUMNS & set(frame) or list(frame)[-1:] == ["by"]:
+        interview.leave_out(file, "a table of results", len(frame))
+        return []
+    if frame.empty:
+        interview.ask(file, f"{file} has a header but no rows.")
+        return []
+    for count, what in ((table.title_rows, "the title above the header"), (table.empty_rows, "empty rows")):
+        if count:
+            interview.leave_out(f"{what} in {file}", "no data", count)
+    columns = {str(name): column for name, column in frame.items()}
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for name, (kind, note) in _kinds(file, columns, interview).items():
+        together = kind in ("features", "logits", IGNORED)
+        groups.setdefault((kind, note, "" if together else _family(name) if kind == UNKNOWN else name), []).append(name)
+    arrays = []
+    for (kind, note, key), names in groups.items():
+        names = sorted(names, key=natural_order) if len(set(map(family_of, names))) == 1 else names
+        chosen = [columns[name] for name in names]
+        if kind in MATRIX_KINDS:
+            try:
+                values = cells.matrix(file, chosen)
+            except InputError as error:
+                interview.ask(_first_bad(file, chosen), str(error))
+                continue
+        elif kind == IGNORED or (kind == UNKNOWN and (len(names) > 1 or cells.list_length(chosen[0]))):
+            values = np.empty((len(frame), 0))  # only its shape is needed
+        elif kind in ("scores", "conf") or (kind == UNKNOWN and cells.is_numeric(chosen[0])):
+            values = cells.numbers(chosen[0])
+        else:
+            values = cells.texts(chosen[0])
+        words = tuple(word for word in set_words(words_of(key)) if word not in naming.ROLE_WORDS)
+        words = words if kind in ("scores", "conf") else ()
+        key = names[0] if len(names) == 1 else key
+        arrays.append(
+            NamedArray(file, key, values, kind, words, note, tuple(names), table.rows, "", frame.index.to_numpy())
+        )
+    return arrays
 
 
-def _embedding(columns: dict[str, pd.Series]) -> list[str]:
-    """Leave out a loss, a timestamp or map coordinates beside an embedding: one of them can outweigh it all."""
-    stems = {name: re.sub(r"[\W\d_]+", "", name) for name in columns}
-    widths: Counter[str] = Counter()
+def _kinds(file: str, columns: dict[str, pd.Series], interview: Interview) -> Kinds:
+    kinds: Kinds = {}
     for name, column in columns.items():
-        widths[stems[name]] += np.size(_numbers(_first(column))) if _is_vector(column) else 1
-    wide = {stem: width for stem, width in widths.items() if width >= EMBEDDING_WIDTH}
-    is_embedding = sum(wide.values()) >= EMBEDDING_SHARE * widths.total()
-    return [name for name in columns if stems[name] in wide or not is_embedding]
+        kind = _named_kind(name, column, columns)
+        names = [f"{file}:{name}", name, f"{file}:{_family(name)}", _family(name)]
+        answer = interview.answer_for(names, [*KINDS, IGNORED]) or interview.answer_for([kind or ""], [IGNORED])
+        if column.isna().all():
+            kinds[name] = IGNORED, "empty"
+        elif answer:
+            kinds[name] = answer, BY_CHOICE if answer == IGNORED else ""
+        elif kind:
+            kinds[name] = kind, "a note or a prediction" if kind == IGNORED else ""
+    rest = {name: column for name, column in columns.items() if name not in kinds}
+    numeric = {name: column for name, column in rest.items() if _holds_numbers(column)}
+    if whole_file := _kind_of_file(file, rest, kinds, interview):
+        return kinds | dict.fromkeys(rest, (whole_file, "Its name does not say." if whole_file == UNKNOWN else ""))
+
+    embedding = _embedding(numeric)
+    is_labelled = any(kind == "labels" for kind, _ in kinds.values())
+    for name, column in rest.items():
+        if embedding and family_of(name) == embedding:
+            kinds[name] = _edge_or_feature(name, rest)
+        elif name in numeric and embedding:
+            kinds[name] = UNKNOWN, "It lies beside an embedding, which it could outweigh."
+        elif name in numeric and family_of(name) == name and column.is_unique and cells.is_whole(column):
+            kinds[name] = UNKNOWN, "It holds a different whole number in every row, as an id would."
+        elif name in numeric:
+            kinds[name] = "features", ""
+        elif (embedding and is_labelled and _has_set(file, kinds)) or not isinstance(column.dropna().iloc[0], str):
+            kinds[name] = IGNORED, "not numbers"
+        else:
+            kinds[name] = UNKNOWN, "It holds text, which cannot be a feature until it is encoded as numbers."
+    if numeric and not embedding:  # among a table's own measurements, `credit_score` is one more
+        for name in [name for name, (kind, _) in kinds.items() if kind in ("scores", "conf")]:
+            own_words = set(set_words(words_of(name)))
+            if own_words and not own_words & DETECTOR_WORDS and not interview.answer_for([name], KINDS):
+                kinds[name] = UNKNOWN, "It could be a feature, or a detector's score."
+    return {name: kinds[name] for name in columns}
 
 
-def _first(column: pd.Series) -> object:
-    return next((cell for cell in column if cell is not None and cell is not pd.NA and not _is_nan(cell)), None)
+def _named_kind(name: str, column: pd.Series, columns: dict[str, pd.Series]) -> str | None:
+    """The kind that the name says, unless the column's type rules that out."""
+    kind = kind_by_name(name)
+    if kind is None or column.isna().all():
+        return kind
+    if cells.list_length(column):
+        return "logits" if kind in ("logits", "scores") else kind if kind == IGNORED else None
+    if kind == "split" and name != "split":
+        is_first = name == next(each for each in SPLIT if each in columns)
+        return kind if is_first and not cells.is_numeric(column) else None
+    if name in ("y", "outlier", "anomaly") and cells.is_numeric(column) and not cells.is_whole(column):
+        return None
+    return kind
 
 
-def _is_nan(cell: object) -> bool:
-    return isinstance(cell, float) and np.isnan(cell)
+def _kind_of_file(file: str, unnamed: dict[str, pd.Series], named: Kinds, interview: Interview) -> str | None:
+    """What the file's name says of its unnamed columns: `test_logits.csv` and `metadata.tsv` hold no features."""
+    words = file_words(file)
+    if answer := interview.answer_for(file_names(file), KINDS):
+        return answer
+    if "logits" in naming.fields_of(words) and all(kind != "logits" for kind, _ in named.values()):
+        return "logits"
+    if "features" in naming.fields_of(words) or any(map(cells.list_length, unnamed.values())):
+        return None
+    kind = "labels" if {"metadata", "meta"} & set(words) else kind_in(words, is_flat=True)[0]
+    is_one_family = len(unnamed) > 1 and len(set(map(family_of, unnamed))) == 1
+    is_new = all(kind != other for other, _ in named.values())
+    if kind == "scores" and is_one_family:  # a score for each class
+        return "logits" if is_new else None
+    if kind in ("scores", "conf") or (kind != IGNORED and is_new and len(unnamed) == 1):
+        return kind
+    return UNKNOWN if {"metadata", "meta", "label", "labels"} & set(words) and not is_one_family else None
 
 
-def _is_vector(column: pd.Series) -> bool:
-    cell = _first(column) if column.dtype.kind == "O" else None
-    if isinstance(cell, str):
-        start = r"\s*([\[(][\[\s]*[-+.\d]|([-+]?\d*\.?\d+(e[-+]?\d+)?[\s,]+){3})"
-        return re.match(start, WRAPPING.sub("", cell), re.IGNORECASE) is not None
-    return isinstance(cell, list | tuple | np.ndarray)
+def _embedding(numeric: dict[str, pd.Series]) -> str | None:
+    """The family of a column of lists, or of numbered columns that hold most of a row's numbers."""
+    widths: dict[str, int] = {}
+    lists = {family_of(name): length for name, column in numeric.items() if (length := cells.list_length(column))}
+    for family in map(family_of, numeric):
+        widths[family] = widths.get(family, 0) + lists.get(family, 1)
+    if lists:
+        return max(lists, key=lambda family: ("features" in naming.fields_of(words_of(family)), lists[family]))
+    widest = max(widths, key=widths.__getitem__, default=None)
+    return widest if widest and widths[widest] > 1 and widths[widest] >= EMBEDDING_SHARE * len(numeric) else None
 
 
-def _numbers(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    return (WRAPPING.sub("", cell) if "(" in cell else cell).strip("[]() ,\n").replace(",", " ").split()
+def _edge_or_feature(name: str, columns: dict[str, pd.Series]) -> tuple[str, str]:
+    """Without a header, only their place and type mark the labels or the ids."""
+    if not name.isdecimal() or name not in (*list(columns)[:2], *list(columns)[-2:]):
+        return "features", ""
+    column, middle = columns[name], list(columns.values())[len(columns) // 2]
+    if not cells.is_numeric(column):
+        return UNKNOWN, "It holds text, and the table has no header."
+    if cells.is_whole(column) and column.nunique() > 1 and not cells.is_whole(middle):
+        return UNKNOWN, "It holds whole numbers beside fractions, and the table has no header."
+    return "features", ""
 
 
-def _is_whole(column: pd.Series) -> bool:
-    if column.dtype.kind != "f":
-        return column.dtype.kind in "iub"
-    values = column.to_numpy(float, na_value=np.nan) if column.dtype.name[0] == "F" else column.to_numpy()
-    return all((part == part.round()).all() for part in (values[:16], values))
+def _has_set(file: str, kinds: Kinds) -> bool:
+    return bool(naming.role_of(file_words(file))) or any(kind == "split" for kind, _ in kinds.values())
 
 
-def _counts(column: pd.Series) -> bool:
-    """A running count says which set a row is in, so it must not pass for a feature."""
-    return len(column) > 2 and column.dtype.kind != "b" and _is_whole(column) and bool((np.diff(column) == 1).all())
+def _family(name: str) -> str:
+    return name if name.isdecimal() else family_of(name)
 
 
-def _repeats(column: pd.Series) -> bool:
-    return column.nunique() < len(column) / 5
+def _holds_numbers(column: pd.Series) -> bool:
+    return bool(cells.list_length(column)) or cells.is_numeric(column)
 
 
-def _is_words(column: pd.Series) -> bool:
-    """Remarks, dates or paths: no cell is a number."""
-    if column.dtype.kind != "O":
-        return column.dtype.kind in "mM"
-    return not isinstance(_first(column), str | float | int) or (
-        not np.isfinite(_parsed(column)).any() and not _unclear(column)
-    )
-
-
-def _unclear(column: pd.Series) -> bool:
-    return bool(column.astype("string").str.fullmatch(r"\s*[-−]?[\d.,]+,[\d.,]+\s*").any())
-
-
-def _names_roles(column: pd.Series) -> bool:
-    if column.dtype.kind != "O" or not isinstance(_first(column), str) or column.nunique() > 50:
-        return False
-    return {"fit", "id_test"} <= {role_of(words_of(value)) for value in column.dropna().unique()}
-
-
-def _strings(column: pd.Series) -> np.ndarray:
-    return column.convert_dtypes().astype("string").fillna("").to_numpy(dtype=str)
-
-
-def _parsed(column: pd.Series) -> np.ndarray:
-    """Floats, with NaN for whatever is not a plain number."""
-    if column.dtype.kind not in "fiub":
-        words = column.astype("string").str.normalize("NFKC").str.strip().str.replace("\u2212", "-")
-        # 1,234 may mean a thousand; a column is read with decimal commas only if some value cannot.
-        unclear = words[words.str.contains(",")].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()
-        if not unclear and not words.str.contains(".", regex=False).any():
-            words = words.str.replace(",", ".")
-        column = pd.to_numeric(words, errors="coerce")
-    return column.to_numpy(dtype=np.float32 if column.dtype in ("float16", "float32") else float, na_value=np.nan)
-
-
-def _matrix(origin: str, columns: list[pd.Series]) -> np.ndarray:
-    parts = [_vectors(origin, column) if _is_vector(column) else _parsed(column)[:, None] for column in columns]
-    for column, values in zip(columns, parts, strict=True):
-        if not (finite := np.isfinite(values).all(1)).all():
-            cell = column.iloc[finite.argmin()]
-            found = f"'{str(cell)[:40]}'" if values.shape[1] == 1 else "a missing or infinite value"
-            raise InputError(
-                f"Row {column.index[finite.argmin()]} of {origin} has {'nothing' if _is_nan(cell) else found} "
-                f"in column '{column.name}', where a plain finite number is needed. Correct the value, or remove "
-                "the column if it is not a feature."
-            )
-    return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
-
-
-def _vectors(origin: str, column: pd.Series) -> np.ndarray:
-    rows: list[np.ndarray] = []
-    for number, cell in column.items():
-        place = f"Row {number} of {origin} has"
+def _first_bad(file: str, columns: list[pd.Series]) -> str:
+    for column in columns:
         try:
-            values = _numbers(cell)
-            rows.append(np.asarray(values, getattr(values, "dtype", float)).ravel() + np.float32(0))
-        except (ValueError, TypeError):
-            cause = "'...', so it was shortened when saved" if "..." in str(cell) else "something other than numbers"
-            raise InputError(f"{place} a list in column '{column.name}' that holds {cause}.") from None
-        if len(rows[-1]) != len(rows[0]):
-            count = 0 if cell is None or _is_nan(cell) else len(rows[-1])
-            raise InputError(
-                f"{place} {count} numbers in column '{column.name}', and the first row has {len(rows[0])}."
-            )
-    return np.stack(rows)
+            cells.matrix(file, [column])
+        except InputError:
+            return str(column.name)
+    return file

@@ -2,91 +2,100 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from oodleak_core.readers.class_lists import classes_in
+from oodleak_core.readers import folders
+from oodleak_core.readers.formats import Saved, read_file
+from oodleak_core.readers.interpreting import Reading, interpret
 from oodleak_core.readers.joining import join
 from oodleak_core.readers.labelled_data import bundle_of
-from oodleak_core.readers.named_arrays import SUFFIXES, Piece, read_pieces
-from oodleak_core.readers.roles import OPTIONS, ROLE_NAMES, Found, Roles, assign_roles, group, question
-from oodleak_core.sets.bundle import MANIFEST, SPLIT, Bundle
-from oodleak_core.sets.labels import class_list
-from oodleak_core.sets.model import Model
-from oodleak_core.sets.repair_record import RepairRecord
-from oodleak_core.sets.split import SET_NAMES, Origin, Split, Treatment, make_split
-from oodleak_core.support.errors import InputError, NoFeatures
-from oodleak_core.support.paths import IMAGE_SUFFIXES, visible_files
+from oodleak_core.readers.named_arrays import file_names
+from oodleak_core.readers.questions import BY_CHOICE, IGNORED, Interview, option_for
+from oodleak_core.readers.training_classes import add_to_bundle, add_to_split, as_options
+from oodleak_core.sets.bundle import Bundle, write_manifest
+from oodleak_core.sets.ledger import Entry
+from oodleak_core.sets.split import SET_NAMES, Origin, Split, Treatment, make_split, scores_split
+from oodleak_core.support.errors import InputError, OnlyScores
+from oodleak_core.support.paths import user_path
 from oodleak_core.support.progress import track
-from oodleak_core.support.wording import listing
-
-MAX_FILES = 500
-EMBED_FIRST = "Images and texts need embedding first: oodleak embed SOURCE --model NAME --out FOLDER."
+from oodleak_core.support.wording import as_sentence, listing
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """What some files hold, before anyone has said which set is which."""
+    """What some files hold, before anyone has said what is what. Each dict is by file name."""
 
-    sets: list[Found]
-    loose: list[Piece]
-    hashes: dict[str, str]  # SHA-256, by file name
+    paths: dict[str, Path]
+    saved: dict[str, Saved]
+    unread: dict[str, str]  # with the cause, for what could be data
+    passed_over: list[Entry]
+    hashes: dict[str, str]  # SHA-256
     arguments: tuple[str, ...]  # the paths as a command would give them, from the folder that holds them
 
-    def roles(self, chosen: Mapping[str, str] | None = None) -> Roles:
-        if wrong := set((chosen or {}).values()) - set(OPTIONS):
-            raise InputError(f"A set's role is one of {listing(OPTIONS)}, not {listing(wrong)}.")
-        return assign_roles(self.sets, chosen or {})
+    def read(self, answers: Mapping[str, str] | None = None) -> Reading:
+        """`answers` gives sets, files, arrays and columns a role, a kind, or "ignored"."""
+        interview = Interview({own: answer for name, answer in (answers or {}).items() for own in self._own(name)})
+        interview.left_out += self.passed_over
+        for entry in self.passed_over:
+            interview.answer_for(file_names(entry.source), [IGNORED])
+        for name, cause in self.unread.items():
+            if interview.answer_for(file_names(name), [IGNORED]):
+                interview.leave_out(name, BY_CHOICE)
+            elif not self.saved:
+                raise InputError(cause)
+            else:
+                interview.ask(name, cause)
+        reading = interpret(self.saved, interview)
+        if not reading.all_sets and not reading.could_have_sets:
+            raise InputError(f"There are no features in {listing(self.paths) or 'the folder'}. {folders.EMBED_FIRST}")
+        return reading
 
-    def as_data_set(self, roles: Roles) -> Roles | None:
-        """The roles under which these files are one labelled data set with no OOD set, if they are."""
-        roles = dict.fromkeys(roles, "fit") if len(roles) == 1 else roles
-        kept = [found for found in self.sets if roles[found.name] in ("fit", "id_test")]
-        labelled = all(any(piece.field == "labels" for piece in found.beside) for found in kept)
-        plain = "fit" in roles.values() and not {None, "ood_test"} & set(roles.values())
-        return roles if labelled and plain else None
-
-    def split(self, chosen: Mapping[str, str] | None = None, trained_on: Iterable[Any] | None = None) -> Split:
-        roles = self.roles(chosen)
-        if unanswered := question(self.sets, roles):
-            hint = " Or hold a class out of this labelled data set, with --hold-out CLASS."
-            raise InputError(unanswered + hint * bool(self.as_data_set(roles)))
-        joined, classes = join(self.sets, self.loose, roles), class_list(trained_on)
-        trained = classes or class_list(joined.shared.get("trained_on")) or None
-        model = Model(trained, weight=joined.shared.get("head_weight"), bias=joined.shared.get("head_bias"))
-        options = [(OPTIONS[role], Path(name).name) for name, role in (chosen or {}).items()]
-        options += [("--trained-on", name) for name in classes]
-        about = "; ".join(f"{SET_NAMES[role]} set: {rows.source}" for role, rows in joined.sets.items())
-        arguments = (*self.arguments, *(word for option in options for word in option))
+    def split(
+        self, reading: Reading, trained_on: Any = None, treat_as: Treatment | None = None, scores_alone: bool = False
+    ) -> Split:
+        reading.finish()
+        if not reading.has_features and not scores_alone:
+            raise OnlyScores(
+                f"There are scores but no features in {listing(self.saved)}, and an audit needs features. "
+                "`oodleak compare` can rank the scores."
+            )
+        sets, about = reading.joined()
+        described = as_sentence("; ".join(f"{SET_NAMES[role]} set: {rows.source}" for role, rows in sets.items()))
+        arguments = (*self._arguments(reading, trained_on), *(("--treat-as", treat_as) if treat_as else ()))
         hashes = {f"{name} (SHA-256)": digest for name, digest in self.hashes.items()}
-        repaired = RepairRecord.from_arrays(joined.shared)
-        origin = Origin(f"{about[0].upper()}{about[1:]}.", arguments, hashes, tuple(joined.notes))
-        return make_split(joined.sets, model=model, repaired=repaired, origin=origin, unused=joined.unused)
+        origin = Origin(described, arguments, hashes, inputs=reading.inputs)
+        if not reading.has_features:
+            return scores_split(sets, origin)
+        about["treat_as"] = treat_as or about["treat_as"]
+        return add_to_split(make_split(sets, origin=origin, **about), trained_on)
 
-    def save_data_set(self, roles: Roles, folder: Path, trained_on: Iterable[str] | None = None) -> Bundle:
-        joined = join(self.sets, self.loose, roles)
-        classes = class_list(trained_on) or class_list(joined.shared.get("trained_on"))
-        provenance = {"source": listing(self.hashes), "trained_on": classes or None}
-        return bundle_of(joined.sets, folder, {**provenance, "arguments": self.arguments})
+    def save_data_set(self, reading: Reading, folder: Path, trained_on: Any = None) -> Bundle:
+        for found in reading.sets:
+            spare = [array for array in found.beside if array.kind not in ("labels", "ids", "groups", "split")]
+            found.beside = [array for array in found.beside if array not in spare]
+            reading.unused.extend(replace(array, note="not used when classes are held out") for array in spare)
+        reading.finish()
+        provenance = {"source": listing(self.hashes), "trained_on": reading.about["model"].trained_on}
+        provenance["arguments"] = self._arguments(reading, None)
+        bundle = add_to_bundle(bundle_of(join(reading.sets), folder, provenance, reading.inputs), trained_on)
+        write_manifest(folder, bundle.manifest)
+        return bundle
 
-    def table(self, roles: Roles) -> pd.DataFrame:
-        """What was understood, one row a set."""
-        names, unknown = ROLE_NAMES, "the data set" if self.as_data_set(roles) else "?"
-        return pd.DataFrame(
-            {
-                "set": found.name,
-                "is": names.get(roles[found.name] or "", unknown),
-                "from": found.features.origin,
-                "shape": " × ".join(f"{size:,}" for size in found.features.values.shape),
-                "with": ", ".join(dict.fromkeys(piece.field for piece in found.beside if piece.field != "other")),
-            }
-            for found in self.sets
-        ).set_index("set")
+    def _own(self, name: str) -> list[str]:
+        """A path that the user typed stands for its file, or for the files in its folder."""
+        path = Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111 (it may be no path)
+        inside = [own for own, file in self.paths.items() if path in file.parents]
+        is_subfolder = 0 < len(inside) < len(self.paths)
+        return inside if is_subfolder else [own for own, file in self.paths.items() if file == path] or [name]
+
+    def _arguments(self, reading: Reading, trained_on: Any) -> tuple[str, ...]:
+        options = [word for answer in reading.interview.answers.items() for word in option_for(*answer)]
+        return (*self.arguments, *options, *as_options(trained_on))
 
 
 def read_split(
@@ -94,50 +103,34 @@ def read_split(
     roles: Mapping[str, str] | None = None,
     trained_on: Iterable[Any] | Path | None = None,
     treat_as: Treatment | None = None,
+    scores_alone: bool = False,
 ) -> Split:
-    """Read a split from files or folders. `roles` says what a set is, as in {"svhn": "ood_test"}."""
-    return replace(read_files(paths).split(roles, classes_in(trained_on)), treat_as=treat_as)
+    """Read a split from files or folders. `roles` answers questions, as in {"svhn": "ood_test", "age": "features"}.
+
+    With `scores_alone`, files that hold scores and no features give a split with no fit set.
+    """
+    contents = read_files(paths)
+    return contents.split(contents.read(roles), trained_on, treat_as, scores_alone)
 
 
 def read_files(paths: Iterable[str | Path]) -> Contents:
-    given = [Path(path).expanduser() for path in paths]
-    files = _files(given)
-    with ThreadPoolExecutor(1) as hasher:
-        pieces, hashes = [], {}
-        for name in track(list(files), "Reading files"):
-            pieces += read_pieces(files[name], name)
-            hashes[name] = hasher.submit(_sha256, files[name])
-        sets, loose = group(pieces)
-    if not sets:
-        seen = listing(dict.fromkeys(name for piece in pieces for name in (piece.key, *piece.unused) if name))
-        raise NoFeatures(f"There are no features in {listing(files)}{f', only {seen}' * bool(seen)}. {EMBED_FIRST}")
-    arguments = (given[0].resolve().name,) if len(given) == 1 else tuple(files)
-    return Contents(sets, loose, {name: digest.result() for name, digest in hashes.items()}, arguments)
-
-
-def _files(paths: list[Path]) -> dict[str, Path]:
-    """Each file by a name that holds the folders which tell it from the others, and none above those."""
-    files = []
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} is not a file or a folder.")
-        inside = visible_files(path) if path.is_dir() else [path]
-        if (path / MANIFEST).exists() and not (inside := list(path.glob(SPLIT))):
-            raise InputError(f"{path} is a bundle, with no OOD set. Open it with open_bundle(), and hold a class out.")
-        readable = [file for file in inside if path.is_file() or file.suffix.lower() in SUFFIXES]
-        readable = [file for file in readable if path.is_file() or file.stem.casefold() not in ("readme", "license")]
-        if any(file.suffix.lower() in IMAGE_SUFFIXES for file in (readable or inside)):
-            raise NoFeatures(f"{path.name} holds images, not features. {EMBED_FIRST}")
-        if not readable:
-            raise NoFeatures(f"{path} holds no file that oodleak reads: {listing(SUFFIXES)}.")
-        files += [Path(os.path.abspath(file)) for file in readable]  # noqa: PTH100 (a link keeps its own name)
-    if not 0 < len(files) <= MAX_FILES:
-        raise InputError(f"A split takes from 1 to {MAX_FILES} files, not {len(files):,}.")
-    names = [file.name for file in dict.fromkeys(files)]
-    if len(set(names)) == len(names) and all(path.is_file() for path in paths):
-        return {file.name: file for file in files}
-    top = os.path.commonpath([file.parent for file in files])
-    return {file.relative_to(top).as_posix(): file for file in files}
+    given = [user_path(path) for path in paths]
+    if not given:
+        raise InputError("Give a file or a folder.")
+    if missing := [path for path in given if not path.exists()]:
+        raise InputError(f"{missing[0]} is not a file or a folder.")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ThreadPoolExecutor(1) as hasher:
+        files = folders.list_files(given, Path(scratch))
+        wanted, unread, passed_over = folders.sort_out(files)
+        saved, hashes = {}, {}
+        for name in track(wanted, "Reading files"):
+            try:
+                saved[name] = read_file(files[name])
+                hashes[name] = hasher.submit(_sha256, files[name])
+            except InputError as error:
+                unread[name] = str(error).replace(files[name].name, name, 1)
+        digests = {name: digest.result() for name, digest in hashes.items()}
+    return Contents(files, saved, unread, passed_over, digests, tuple(map(str, folders.labels_of(given))))
 
 
 def _sha256(file: Path) -> str:

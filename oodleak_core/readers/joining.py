@@ -1,197 +1,143 @@
-"""Join the sets whose roles are known into those of one split."""
+"""From sets whose roles are known to a split's sets, and to the ledger of what was used."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oodleak_core.readers import naming
-from oodleak_core.readers.named_arrays import SHARED, Piece
-from oodleak_core.readers.roles import IGNORED, Found, Roles, labelled_ood
-from oodleak_core.sets.labels import as_words
+from oodleak_core.readers.found_sets import SCORES, FoundSet
+from oodleak_core.readers.named_arrays import NamedArray, family_of
+from oodleak_core.readers.questions import ANSWERS, Interview
+from oodleak_core.sets.ledger import Entry
 from oodleak_core.sets.row_set import ROW_FIELDS, OwnDetector, RowSet, stack
 from oodleak_core.sets.split import SET_NAMES, TESTS, Role
 from oodleak_core.support.errors import InputError
+from oodleak_core.support.paths import natural_order
 from oodleak_core.support.wording import listing
 
-SCORE_FIELDS = ("scores", "conf")
+
+def name_detectors(sets: list[FoundSet], interview: Interview) -> list[NamedArray]:
+    """Name each array of scores after its detector. Return those of other sets, or of only some test sets."""
+    tests = [found for found in sets if found.role in TESTS]
+    scored = {found: [array for array in found.beside if array.kind in SCORES] for found in sets}
+
+    def own_words(array: NamedArray, found: FoundSet) -> list[str]:
+        words = array.words if array.file == found.features.file and found.features.values.size else None
+        words = array.outer + array.words if words is None else words
+        return [word for word in words if word not in found.words and word not in naming.ROLE_WORDS]
+
+    common = None  # with one array a set, a word that only some have is another name of the set
+    if {len(scored[found]) for found in tests} == {1}:
+        common = set.intersection(*(set(own_words(scored[found][0], found)) for found in tests))
+    by_detector: dict[OwnDetector, dict[FoundSet, NamedArray]] = {}
+    for found in tests:
+        for array in scored[found]:
+            words = [word for word in own_words(array, found) if common is None or word in common]
+            arrays = by_detector.setdefault(OwnDetector("_".join(words), array.kind == "conf"), {})
+            if arrays.setdefault(found, array) is not array:
+                interview.ask(array.name, f"{array.source} and {arrays[found].source} name one detector. Rename one.")
+
+    unused = [replace(a, note="only test rows' scores are used") for f in sets if f not in tests for a in scored[f]]
+    for found in sets:
+        found.beside = [array for array in found.beside if array.kind not in SCORES]
+    for detector, arrays in by_detector.items():
+        missing = listing(found.name for found in tests if found not in arrays)
+        for found, array in arrays.items():
+            if missing:
+                unused.append(replace(array, note=f"there are no such scores for {missing}"))
+            else:
+                found.beside.append(replace(array, words=(detector.name,)))
+    return unused
 
 
-@dataclass(eq=False)
-class Joined:
-    sets: dict[Role, RowSet] = field(default_factory=dict)
-    shared: dict[str, Any] = field(default_factory=dict)  # what belongs to the model, by the values of SHARED
-    unused: dict[str, np.ndarray] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)  # what was left out, or read in a special way
+def row_sets(sets: list[FoundSet]) -> dict[FoundSet, RowSet]:
+    """Each set on its own, with every table's columns in one order."""
+    tables = [found for found in sets if found.features.columns]
+    neighbours = Counter((found.features.file, found.role) for found in sets if found.features.rows is None)
+    made = {}
+    for found in sets:
+        head = found.features
+        file = head.name if neighbours[head.file, found.role] > 1 else head.file
+        fields: dict[str, Any] = {
+            "source_files": np.array([file], dtype=object).repeat(len(found)),
+            "source_rows": np.arange(len(found)) if head.rows is None else head.rows,
+            **{array.kind: array.values for array in found.beside if array.kind in ROW_FIELDS},
+        }
+        scores = {_detector(array): _checked_scores(array) for array in found.beside if array.kind in SCORES}
+        features = _in_order_of(tables[0].features, head) if found in tables else head.values
+        source = f"'{head.part}' in {head.file}" if head.part else head.file if head.columns else head.source
+        made[found] = RowSet(features, **fields, scores=scores, source=source)
+    return made
 
 
-def join(sets: list[Found], loose: list[Piece], roles: Roles) -> Joined:
-    joined, unused = Joined(), [found.features for found in sets if roles[found.name] == IGNORED]
-    unused += [piece for found in sets if roles[found.name] == IGNORED for piece in found.beside]
-    used = [Found(f.words, f.features, list(f.beside)) for f in sets if roles[f.name] in SET_NAMES]
-    for piece in loose:
-        if piece.field in SHARED.values():
-            joined.shared[piece.field] = piece.values
-        elif owner := _place(piece, loose, used, roles):
-            owner.beside.append(piece)
-        else:
-            unused.append(piece)
-    heads = [found.features for found in used]
-    aligned = in_one_order({p.origin: (p.values, p.columns, p.unused) for p in heads if p.columns})
-    detectors = _detectors([found for found in used if roles[found.name] in TESTS], joined.notes)
-
+def join(sets: list[FoundSet]) -> dict[Role, RowSet]:
+    """Shards join in the order of their numbers, and OOD sets in the order that they came."""
+    made, joined = row_sets(sets), {}
     for role in SET_NAMES:
-        members = [found for found in used if roles[found.name] == role]
-        parts = []
-        for found, set_name in zip(members, _set_names(members), strict=True):
-            pieces, scores = _fields(found), detectors.get(found, {})
-            features = aligned.get(found.features.origin, found.features.values)
-            fields: dict[str, Any] = {name: piece.values for name, piece in pieces.items()}
-            if role == "ood_test" and len(members) > 1:
-                fields.setdefault("sets", np.full(len(features), set_name))
-            others = {}
-            for piece in found.beside:
-                if piece in (*pieces.values(), *scores.values()):
-                    continue
-                if role == "fit" and piece.values.shape[:1] == features.shape[:1]:  # repair must cut these too
-                    others[piece.key.removeprefix("fit_")] = piece.values
-                else:
-                    unused.append(piece)
-            fields["scores"] = {detector: piece.values for detector, piece in scores.items()}
-            others = {name: values for name, values in others.items() if name not in ROW_FIELDS}
-            parts.append(RowSet(features, **fields, as_given=others, source=found.features.origin))
-        if parts:
-            joined.sets[role] = stack(parts)
-
-    for piece in unused:
-        fit = joined.sets.get("fit")
-        if fit and piece.key.startswith("fit_") and _is_spare(piece.key) and piece.values.shape[:1] == (len(fit),):
-            joined.sets["fit"] = replace(fit, as_given={**fit.as_given, piece.key.removeprefix("fit_"): piece.values})
-        elif piece.key and piece.rows is None and piece.key.split("_")[0] not in ("label", "conf", "pred"):
-            joined.unused.setdefault(piece.key if _is_spare(piece.key) else f"unused_{piece.key}", piece.values)
-    if names := dict.fromkeys(piece.origin for piece in unused if piece.values.size and piece.field != "other"):
-        joined.notes.append(f"Not used: {listing(names)}.")
-    if names := dict.fromkeys(
-        name for found in used for name in found.features.unused if not name.startswith("unnamed")
-    ):
-        joined.notes.append(f"Columns that are not features: {listing(names)}.")
+        members = [found for found in sets if found.role == role]
+        titles = _ood_titles(members) if role == "ood_test" else dict.fromkeys(members, "")
+        places = list(titles.values())
+        members.sort(key=lambda found: (places.index(titles[found]), natural_order(found.features.name)))
+        if len(set(places)) > 1:
+            for found in members:
+                if found.get("sets") is None:
+                    made[found] = replace(made[found], sets=np.full(len(found), titles[found]))
+        if members:
+            joined[role] = stack([made[found] for found in members])
     return joined
 
 
-def _set_names(members: list[Found]) -> list[str]:
-    names = [naming.ood_name(found.words) for found in members]
-    if len(set(names)) < len({naming.whole_of(found.words) for found in members}):
-        return [found.name for found in members]
-    return names
-
-
-def _is_spare(key: str) -> bool:
-    """Whether the audit would pass over a part of this name."""
-    rest = next((key.removeprefix(role) for role in SET_NAMES if key.startswith(role)), "other")
-    return bool(rest) and rest.split("_")[1:2] not in (["labels"], ["ids"], ["sets"], ["scores"], ["conf"])
-
-
-def _place(piece: Piece, loose: list[Piece], used: list[Found], roles: Roles) -> Found | None:
-    """Find a piece's set by its role and its length, where its name has not done it."""
-    role = naming.role_of(piece.inner) or naming.role_of(piece.outer)
-    siblings = [other for other in loose if (other.file, other.inner) == (piece.file, piece.inner)]
-    alone = all(found.features.file != piece.file for found in used)
-    if alone and (is_ood := labelled_ood(siblings)).size:
-        role = "ood_test" if is_ood.all() else role or "id_test"
-    if piece.field == "other" or not (role or alone):
-        return None
-    fitting = [
-        found
-        for found in used
-        if roles[found.name] in ([role] if role else TESTS)
-        and found.features.values.shape[:1] == piece.values.shape[:1]
+def used_entries(sets: list[FoundSet]) -> list[Entry]:
+    entries = [
+        Entry(found.source, f"{ANSWERS[found.role]} set", found.features.note, len(found))
+        for found in sets
+        if found.role
     ]
-    if len(fitting) != 1 and alone and piece.field in SCORE_FIELDS:
-        sets = listing(f"{found.name} ({len(found.features.values):,} rows)" for found in used)
-        raise InputError(
-            f"The {len(piece.values):,} scores of {piece.origin} do not point to one set. "
-            f"Name the file after its set: {sets}."
-        )
-    return fitting[0] if len(fitting) == 1 else None
+    owners: dict[tuple[str, str, str], list[FoundSet]] = {}
+    for found in sets:
+        for array in found.beside:
+            owners.setdefault((array.source, array.kind, array.note), []).append(found)
+    for (source, kind, note), each in owners.items():
+        reason = "; ".join(filter(None, (f"of {listing((found.name for found in each), 6)}", note)))
+        entries.append(Entry(source, naming.KINDS[kind], reason, sum(map(len, each))))
+    return entries
 
 
-def in_one_order(tables: dict[str, tuple[np.ndarray, tuple[str, ...], tuple[str, ...]]]) -> dict[str, np.ndarray]:
-    """Put tables' features in one column order, less the columns that any of them rules out.
-
-    Each table is its features, their column names, and the names of the columns that it did not use.
-    """
-    ruled_out = {name for _, _, unused in tables.values() for name in unused}
-    aligned: dict[str, np.ndarray] = {}
-    for origin, (values, columns, _) in tables.items():
-        places = {name: at for at, name in enumerate(columns) if name not in ruled_out}
-        if not aligned:
-            first, order = origin, list(places)
-        if len(columns) == values.shape[1] and list(columns) != order:
-            if set(places) == set(order):
-                values = values[:, [places[name] for name in order]]
-            elif len(places) == len(order) and set(places) & set(order) and not "".join(order).isdecimal():
-                differing = listing(sorted(set(places) ^ set(order)))
-                raise InputError(f"{first} and {origin} differ in their feature columns: {differing}.")
-        aligned[origin] = values
-    return aligned
+def _ood_titles(members: list[FoundSet]) -> dict[FoundSet, str]:
+    titles = {found: naming.ood_name(found.words) for found in members}
+    wholes = {found.name if naming.whole_of(found.words) == found.words else titles[found] for found in members}
+    return titles if len(set(titles.values())) == len(wholes) else {found: found.name for found in members}
 
 
-def _fields(found: Found) -> dict[str, Piece]:
-    """The set's labels, ids, logits and set names: of each, the piece with the plainest name."""
-    chosen = {}
-    count = len(found.features.values)
-    for name in ("labels", "ids", "logits", "sets"):
-        pieces = sorted((p for p in found.beside if p.field == name), key=lambda p: len(naming.words_of(p.key)))
-        pieces.sort(key=lambda piece: piece.file != found.features.file)
-        fitting = [piece for piece in pieces if len(piece.values) == count]
-        if name == "labels" and pieces and not fitting and "class" not in pieces[0].key:
-            raise InputError(f"{pieces[0].origin} has {len(pieces[0].values)} labels for {count} rows.")
-        if fitting:
-            chosen[name] = fitting[0]
-        for other in fitting[1:] if name in ("labels", "ids") else ():
-            scored = any(p.file == other.file != fitting[0].file and p.field in SCORE_FIELDS for p in found.beside)
-            ours, theirs = (as_words(piece.origin, piece.values) for piece in (fitting[0], other))
-            if scored and (ours != theirs).any() and (np.sort(ours) == np.sort(theirs)).all():
-                raise InputError(
-                    f"{other.file} and {fitting[0].file} list their rows in different orders: their {name} first "
-                    f"differ at row {(ours != theirs).argmax()} (counting from 0). Save both in one order."
-                )
-    return chosen
+def _in_order_of(first: NamedArray, table: NamedArray) -> np.ndarray:
+    """Columns match by name. Numbered ones are in the order of their numbers already, whatever they are called."""
+    if table.columns == first.columns:
+        return table.values
+    if set(table.columns) == set(first.columns) and len(table.columns) == table.values.shape[1]:
+        places = {name: place for place, name in enumerate(table.columns)}
+        return table.values[:, [places[name] for name in first.columns]]
+    ours, theirs = (set(map(family_of, each.columns)) for each in (first, table))
+    are_renamed = len(ours) == len(theirs) == 1 and ours != theirs
+    has_no_header = {"#"} in (ours, theirs)
+    if (are_renamed or has_no_header) and table.values.shape[1] == first.values.shape[1]:
+        return table.values
+    differing = sorted(set(first.columns) ^ set(table.columns), key=natural_order) or table.columns
+    raise InputError(
+        f"{first.file} and {table.file} differ in their feature columns: {listing(differing)}. "
+        "Give them the same names and order, or leave those columns out."
+    )
 
 
-def _detectors(tests: list[Found], notes: list[str]) -> dict[Found, dict[OwnDetector, Piece]]:
-    """By test set, the scores of each detector that has scored all of them."""
-    scored = {found: [piece for piece in found.beside if piece.field in SCORE_FIELDS] for found in tests}
-
-    def own_words(piece: Piece, found: Found) -> list[str]:
-        words = piece.inner if piece.file == found.features.file else (*piece.outer, *piece.inner)
-        return [word for word in words if word not in found.words and word not in naming.ROLE_WORDS]
-
-    common = None
-    if {len(pieces) for pieces in scored.values()} == {1}:
-        common = set.intersection(*(set(own_words(pieces[0], found)) for found, pieces in scored.items()))
-    by_name: dict[OwnDetector, dict[Found, Piece]] = defaultdict(dict)
-    for found, pieces in scored.items():
-        for piece in pieces:
-            words = [word for word in own_words(piece, found) if common is None or word in common]
-            by_name[OwnDetector("_".join(words), piece.field == "conf")][found] = piece
-    detectors: dict[Found, dict[OwnDetector, Piece]] = defaultdict(dict)
-    for name, pieces_of in by_name.items():
-        if missing := [found.name for found in tests if found not in pieces_of]:
-            notes.append(f"The scores called {name.key} are not drawn: there are none for {listing(missing)}.")
-            continue
-        for found, piece in pieces_of.items():
-            _check_scores(piece, len(found.features.values))
-            detectors[found][name] = piece
-        if name.is_confidence:
-            notes.append(f"{name.key} is a confidence, higher for ID rows as in OpenOOD, so its negative is the score.")
-    return detectors
+def _detector(scores: NamedArray) -> OwnDetector:
+    return OwnDetector(scores.words[0], scores.kind == "conf")
 
 
-def _check_scores(piece: Piece, count: int) -> None:
-    if piece.values.shape != (count,) or piece.values.dtype.kind not in "fiub":
-        raise InputError(f"{piece.origin} must hold one score for each of {count:,} rows, not {piece.values.shape}.")
-    if not (finite := np.isfinite(piece.values)).all():
-        row = f"{finite.argmin()} (counting from 0)" if piece.rows is None else piece.rows[finite.argmin()]
-        raise InputError(f"{piece.origin} has a missing or infinite score at row {row}.")
+def _checked_scores(scores: NamedArray) -> np.ndarray:
+    if scores.values.ndim != 1 or scores.values.dtype.kind not in "fiub":
+        raise InputError(f"{scores.source} must hold one number for each row.")
+    if not (is_finite := np.isfinite(scores.values)).all():
+        row = scores.row_number(int(is_finite.argmin()))
+        raise InputError(f"{scores.source} has a missing or infinite score at row {row}.")
+    return scores.values

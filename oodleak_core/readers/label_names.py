@@ -1,4 +1,4 @@
-"""The class names that Hugging Face keeps in a Parquet file's schema."""
+"""The class names that Hugging Face keeps in the schema of a Parquet or Arrow file."""
 
 import json
 from pathlib import Path
@@ -6,14 +6,20 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet
 
-from oodleak_core.readers import tables
+from oodleak_core.readers.tables import ARROW, column_key, open_arrow
+
+
+def class_names(file: Path) -> dict[str, list[str]]:
+    """By column."""
+    if file.suffix.lower() not in (".parquet", *ARROW):
+        return {}
+    schema = open_arrow(file).schema if file.suffix.lower() in ARROW else pyarrow.parquet.read_schema(file)
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    return {column_key(name): feature["names"] for name, feature in features.items() if "names" in feature}
 
 
 def named_labels(file: Path, labels: pd.Series, column: str) -> pd.Series:
-    """Give integer labels the names that Hugging Face keeps in a Parquet file's schema."""
-    metadata = pyarrow.parquet.read_schema(file).metadata if file.suffix.lower() == ".parquet" else None
-    features = json.loads((metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    for name, feature in features.items():
-        if tables.column_key(name) == column and "names" in feature:
-            return labels.map(dict(enumerate(feature["names"])))
+    """Labels as text, by name where the file has names. A number without one, such as −1, is then no label."""
+    if names := class_names(file).get(column):
+        return labels.map(dict(enumerate(names)))
     return labels.convert_dtypes().astype("string").str.strip().replace("", None)

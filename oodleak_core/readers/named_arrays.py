@@ -1,148 +1,187 @@
-"""Each array of each file, with what its name and shape say that it is."""
+"""An array of the input, with the kind of thing that its name and shape say it holds."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from oodleak_core.readers import array_files, columns, naming, tables
-from oodleak_core.readers.naming import Words, role_of, set_words, words_of
+from oodleak_core.readers import naming
+from oodleak_core.readers.naming import Words, file_words, set_words, words_of
+from oodleak_core.readers.questions import BY_CHOICE, IGNORED, Interview
 from oodleak_core.sets.repair_record import RECORD_ARRAYS
-from oodleak_core.support.errors import InputError
-from oodleak_core.support.wording import listing
+from oodleak_core.sets.split_file import LEDGER, LEFT_OUT_ARRAYS, TREAT_AS, read_long_ids
 
-SUFFIXES = (*array_files.READERS, *tables.SUFFIXES)
-# Arrays that belong to the model, not to a set.
-SHARED = {
-    "trained_on": "trained_on",
-    **{name: name for name in RECORD_ARRAYS},
-    **{f"{layer}_{part}": f"head_{part}" for layer in ("head", "fc", "classifier") for part in ("weight", "bias")},
+SHARED = "shared"  # the kind of an array that belongs to the model or to the whole split
+UNKNOWN = "unknown"
+SHARED_NAME = re.compile(
+    rf"trained_on|{TREAT_AS}|{LEDGER}|{LEFT_OUT_ARRAYS}|{'|'.join(RECORD_ARRAYS)}"
+    r"|(.+[._/])?(head|fc|classifier)[._/](?P<part>weight|bias)"
+)
+POSITIONAL = re.compile(r"(.+_)?arr_\d+")  # np.savez's names for arrays that were given none
+MATRIX_KINDS = ("features", "logits", "pixel_hashes")
+PHRASES = {  # the words of these kinds say nothing of the set
+    "pixel_hashes": r"pixel hash(es)?",
+    "source_files": r"source files",
+    "source_rows": r"source rows",
+    "is_ood": r"is (ood|outlier|anomaly)",
+    "split": r"^(splits?|subset|partition)$",
 }
-FLAT_FIELDS = ("labels", "ids", "sets", "scores", "conf")
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class NamedArray:
     file: str
-    key: str  # the array's name in the file
-    field: str  # a key of naming.FIELDS, or a value of SHARED
-    inner: Words  # what names its set within the file
+    key: str  # its name in the file, or its first column's. A file's only array has none
     values: np.ndarray
-    rows: np.ndarray | None = None  # where its rows lie in a table that holds several sets
-    columns: tuple[str, ...] = ()  # a table's feature columns
-    unused: tuple[str, ...] = ()  # and the columns that nothing was made of
+    kind: str = UNKNOWN  # a key of naming.KINDS, SHARED, UNKNOWN or IGNORED
+    words: Words = ()  # what names its set within the file
+    note: str = ""  # why it was left out, why it is asked about, or how it was read
+    columns: tuple[str, ...] = ()  # in a table
+    rows: np.ndarray | None = None  # where its rows lie in the file, if not simply in order
+    part: str = ""  # the value of the split column that its rows have
+    row_numbers: np.ndarray | None = None  # its rows as a spreadsheet counts them
 
-    @property
+    @cached_property
     def outer(self) -> Words:
         """What the file's name and folders say of its set."""
-        return set_words(_file_words(self.file))
+        return tuple(word for word in set_words(file_words(self.file)) if word not in ("tensors", "metadata", "meta"))
 
     @property
-    def origin(self) -> str:
-        inside = self.key if self.rows is None else f"'{' '.join(self.inner)}'"
-        return f"{inside} in {self.file}" if inside and (self.rows is not None or not self.columns) else self.file
+    def name(self) -> str:
+        """What an answer can call it without meaning anything else."""
+        return f"{self.file}:{self.key}" if self.key else self.file
 
-
-def read_pieces(path: Path, name: str) -> list[Piece]:
-    """`name` is the file's path below the folder that the user gave."""
-    features: tuple[str, ...] = ()
-    unused: tuple[str, ...] = ()
-    if path.suffix.lower() in array_files.READERS:
-        arrays = array_files.read_arrays(path)
-        numbers = np.arange(len(np.atleast_1d(arrays.get("split", ()))))
-    elif path.suffix.lower() in tables.SUFFIXES:
-        table = tables.read_table(path, columns.is_text)
-        if table.empty:
-            raise InputError(f"{name} has a header but no rows.")
-        found = columns.sort_columns(table, name)
-        arrays, features, unused, numbers = found.arrays, found.features, found.unused, table.index.to_numpy()
-        if features and (named := naming.fields_of(_file_words(name))) and "features" not in named:
-            flat = arrays["features"].shape[1] == 1
-            if flat or named[0] == "logits":  # `test_scores.csv` and `test_logits.csv` hold no features
-                arrays[""], features = arrays.pop("features"), ()
-    else:
-        raise InputError(f"{name} is not a kind of file that oodleak reads: {listing(SUFFIXES)}. Save it as one.")
-
-    split, flags = (
-        arrays.pop(key) if key in arrays and arrays[key].shape == numbers.shape else None for key in ("split", "is_ood")
-    )
-    pieces = [_piece(name, key, values) for key, values in arrays.items()]
-    pieces = [replace(p, columns=features, unused=unused) if p.key == "features" else p for p in pieces]
-    if not features and unused:
-        pieces.append(Piece(name, "", "other", (), np.empty(0), unused=unused))
-    names = _set_of_each_row(name, numbers, split, flags, arrays.get("sets"))
-    return pieces if names is None else list(_divided(pieces, names, numbers))
-
-
-def _file_words(name: str) -> Words:
-    return words_of(name.rpartition(".")[0])
-
-
-def _piece(file: str, key: str, values: np.ndarray) -> Piece:
-    if shared := SHARED.get(key.replace(".", "_")):
-        return Piece(file, key, shared, (), values)
-    words = words_of(key)
-    flat = values.ndim == 1 or (values.ndim > 1 and values.size == len(values))
-    hints = [field for field in naming.fields_of(_file_words(file)) if (field in FLAT_FIELDS) == flat]
-    named = naming.fields_of(words) or [field for field in hints if field != "other" or not key]
-    if named:
-        field = named[0]
-    elif values.ndim > 1 and values.dtype.kind in "fiub":
-        field = "features"
-    elif flat and values.dtype.kind == "f" and (values != values.round()).any():
-        field = "scores"
-    elif flat and words[-1:] == ("id",):
-        field, words = "ids", words[:-1]
-    else:  # a set of the wrong shape should be told so, not passed over
-        field = "features" if role_of(words or _file_words(file)) and set(words) <= naming.ROLE_WORDS else "other"
-    if field in FLAT_FIELDS and flat:
-        values = values.ravel()
-    elif not values.ndim or (field != "labels" and field in FLAT_FIELDS):
-        field = "other"
-    return Piece(file, key, field, set_words(words), values)
-
-
-def _set_of_each_row(
-    file: str, numbers: np.ndarray, split: np.ndarray | None, flags: np.ndarray | None, sets: np.ndarray | None
-) -> pd.Series | None:
-    """The words that name each row's set, where one file holds several sets row by row."""
-    if split is None:
-        return (
-            None
-            if flags is None or role_of(_file_words(file)) != "id_test"
-            else _flagged(pd.Series("test", numbers), flags)
-        )
-    names = _spelled(split, numbers)
-    if (names == "").any():
-        raise InputError(f"Row {names.eq('').idxmax()} of {file} has no split. Say which set it is in.")
-    if any(role_of(name.split()) == "ood_test" for name in names.unique()):
+    @property
+    def names(self) -> list[str]:
+        """All that an answer may call it, the most exact first."""
+        names = [self.name, self.key, "_".join(file_words(self.file) + words_of(self.key))]
+        if self.part:  # those name all the parts
+            names = []
+        if self.kind == "features":
+            names += ["_".join(self.outer + self.words), "_".join(self.words)]
         return names
-    if flags is not None:
-        return _flagged(names, flags)
-    return _spelled(sets, numbers) + " " + names if sets is not None and len(np.unique(sets)) > 1 else names
+
+    @property
+    def source(self) -> str:
+        inside = _column_names(self.columns) if self.columns else self.key
+        return f"{inside} in {self.file}" if inside else self.file
+
+    @property
+    def length(self) -> int | None:
+        return len(self.values) if self.values.ndim else None
+
+    def take(self, rows: np.ndarray) -> "NamedArray":
+        places = rows if self.rows is None else self.rows[rows]
+        numbers = None if self.row_numbers is None else self.row_numbers[rows]
+        return replace(self, values=self.values[rows], rows=places, row_numbers=numbers)
+
+    def row_number(self, row: int) -> str:
+        """For a message."""
+        if self.row_numbers is not None:
+            return str(self.row_numbers[row])
+        return f"{row if self.rows is None else self.rows[row]} (counting from 0)"
 
 
-def _spelled(values: np.ndarray, numbers: np.ndarray) -> pd.Series:
-    codes, names = pd.factorize(values.astype(str))
-    return pd.Series(
-        np.array([" ".join(set_words(words_of(name)) or words_of(name)) for name in names])[codes], numbers
-    )
+def shared_name(array: NamedArray) -> str:
+    """The project's own name for an array that belongs to the model or the whole split. Empty for any other."""
+    found = SHARED_NAME.fullmatch(array.key or "_".join(file_words(array.file.rpartition("/")[2])))
+    if not found:
+        return ""
+    return f"head_{found['part']}" if found["part"] else found[0]
 
 
-def _flagged(names: pd.Series, flags: np.ndarray) -> pd.Series:
-    is_ood = np.isin(np.char.lower(flags.astype(str)), ["1", "1.0", "true", "yes", "ood"])
-    tested = names.isin([name for name in names.unique() if role_of(name.split()) in ("id_test", "id_val")])
-    return names.mask(is_ood & tested, "ood " + names)
+def file_names(file: str) -> list[str]:
+    """All that an answer may call a file: its name, its last part, or a folder above it."""
+    parts = file.split("/")
+    return [file, parts[-1], *("/".join(parts[:depth]) + "/" for depth in range(len(parts) - 1, 0, -1))]
 
 
-def _divided(pieces: list[Piece], names: pd.Series, numbers: np.ndarray) -> Iterator[Piece]:
-    groups = names.groupby(names.to_numpy(), sort=False).indices
-    for piece in pieces:
-        if piece.field in SHARED.values() or piece.values.shape[:1] != numbers.shape:
-            yield piece
-            continue
-        for name, rows in groups.items():
-            inner = (*str(name).split(), *(word for word in piece.inner if piece.field != "features" and word != "ood"))
-            yield replace(piece, inner=inner, values=piece.values[rows], rows=numbers[rows])
+def family_of(column: str) -> str:
+    """Numbered columns are one family: `f0` and `f1` are `f#`."""
+    return re.sub(r"\d+", "#", column)
+
+
+def named_array(file: str, key: str, values: np.ndarray, interview: Interview, was_left_out: bool) -> NamedArray:
+    array = _by_name_and_shape(NamedArray(file, key, values))
+    if was_left_out or key.startswith("unused_"):
+        array = replace(array, kind=IGNORED, note="left out when this split was written")
+    # Features that the user leaves out stay a set for now, so that their labels are left out with them.
+    answers = set(naming.KINDS) if array.kind == "features" else {*naming.KINDS, IGNORED}
+    names = [*array.names, *(file_names(file) if not key else ())]
+    answer = interview.answer_for(names, answers if values.ndim else [IGNORED])
+    if array.kind != "features":
+        answer = answer or interview.answer_for([*file_names(file), array.kind], [IGNORED])
+    if answer == IGNORED:
+        return replace(array, kind=IGNORED, note=BY_CHOICE)
+    if answer:
+        words = set_words(words_of(re.sub(r"arr_\d+$", "", key))) if POSITIONAL.fullmatch(key) else array.words
+        array = replace(array, kind=answer, words=words, note="")
+    return _shaped(array)
+
+
+def kind_in(words: Words, is_flat: bool) -> tuple[str | None, Words]:
+    """The kind that a name speaks of, and the words that are left to name the set."""
+    text, fields = " ".join(words), naming.fields_of(words)
+    for kind, phrase in PHRASES.items():
+        if re.search(rf"\b{phrase}\b", text) and is_flat != (kind in MATRIX_KINDS):
+            return kind, set_words(tuple(re.sub(rf"\b{phrase}\b", "", text).split()))
+    if not is_flat:
+        if "logits" in fields or ("scores" in fields and "features" not in fields):  # a score for each class
+            return "logits", set_words(words)
+        if "features" in fields:
+            return "features", set_words(words)
+        if "other" in fields:
+            return IGNORED if re.search("prob|softmax", text) else UNKNOWN, set_words(words)
+        is_one_hot = "labels" in fields and not {"class", "classes"} & set(words)
+        return "labels" if is_one_hot else None, set_words(words)
+    groups = [word for word in words if word.removesuffix("s") in naming.GROUPS]
+    if groups and set(fields) <= {"ids", "features"}:
+        rest = re.sub(rf"\b{groups[0]}( id\b)?", "", text)
+        return "groups", set_words(tuple(rest.split()))
+    if not fields and words[-1:] == ("id",) and len(words) > 1:
+        return "ids", set_words(words[:-1])
+    kinds = [IGNORED if field == "other" else field for field in fields if field not in MATRIX_KINDS]
+    return (kinds[0] if kinds else None), set_words(words)
+
+
+def _by_name_and_shape(array: NamedArray) -> NamedArray:
+    key, values = array.key, array.values
+    if shared_name(array):
+        return replace(array, kind=SHARED)
+    if values.ndim == 0 and key.endswith("_ids") and values.dtype.kind == "S":  # write_split's long ids
+        array = replace(array, values=(values := read_long_ids(values)))
+    if values.ndim == 0:
+        return replace(array, kind=IGNORED, note="a single value")
+    if re.search(r"\.(weight|bias|running_\w+)$", key):
+        return replace(array, kind=IGNORED, note="a model's parameters")
+    if values.ndim > 2 and {"image", "images", "imgs"} & set(words_of(key)):
+        return replace(array, kind=IGNORED, note="pictures")
+
+    def named(is_flat: bool) -> tuple[str | None, Words]:
+        kind, words = kind_in(words_of(key), is_flat)
+        return kind or kind_in(file_words(array.file), is_flat)[0], words
+
+    kind, words = named(values.size == len(values))
+    if kind is None and values.ndim > 1:
+        kind, words = named(False)
+        kind = kind or ("features" if values.dtype.kind in "fiubO" else None)
+    note = "predictions" if kind == IGNORED else ""
+    return replace(array, kind=kind or UNKNOWN, words=words, note=note)
+
+
+def _shaped(array: NamedArray) -> NamedArray:
+    values = array.values
+    if array.kind in MATRIX_KINDS and values.ndim == 1:
+        return replace(array, values=values[:, None])
+    if array.kind in naming.KINDS and array.kind not in MATRIX_KINDS and values.size == len(values):
+        return replace(array, values=values.ravel())
+    return array
+
+
+def _column_names(columns: tuple[str, ...]) -> str:
+    families: dict[str, list[str]] = {}
+    for column in columns:
+        families.setdefault(family_of(column), []).append(column)
+    names = [f"{each[0]} … {each[-1]}" if len(each) > 2 else ", ".join(each) for each in families.values()]
+    return f"column{'s' if len(columns) > 1 else ''} {', '.join(names)}"

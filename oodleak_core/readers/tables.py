@@ -1,30 +1,44 @@
 """Tables as people save them: any common separator, a title above the header or no header, empty rows."""
 
 import csv
+import io
+import json
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow
+import pyarrow.ipc
 import pyarrow.parquet
 
-from oodleak_core.support.errors import InputError, check_size
+from oodleak_core.readers.naming import column_key as column_key
+from oodleak_core.readers.naming import role_of, words_of
+from oodleak_core.readers.text import read_text
+from oodleak_core.support.errors import InputError, check_size, reading
 from oodleak_core.support.wording import listing
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl")
+TEXT, ARROW, EXCEL = (".csv", ".tsv", ".txt", ".gz"), (".feather", ".arrow"), (".xlsx", ".xls")
+SUFFIXES = (*TEXT, ".parquet", *ARROW, *EXCEL, ".jsonl", ".json")
 SEPARATORS = "\t;|,"  # the comma comes last, since it may be a decimal mark
+NO_SEPARATOR = "\x1f"  # it is in no file, which then has one column
 HEADER_WITHIN_LINES = 50
-NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+LONE_HEADERS = ("label", "labels", "class", "target", "id", "path", "name", "split", "group")
+NUMBER = re.compile(r"\s*[-+−]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
 IsText = Callable[[str], bool]
 
 
-def column_key(name: object) -> str:
-    """Spell a column or set name one way: `ID Test` and `id-test` are `id_test`."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+@dataclass(frozen=True, eq=False)
+class Table:
+    frame: pd.DataFrame  # its index counts rows as a spreadsheet does, for error messages
+    rows: np.ndarray  # each row's place below the header, from 0
+    empty_rows: int = 0
+    title_rows: int = 0
 
 
 def read_table(path: Path, is_text: IsText) -> pd.DataFrame:
@@ -33,56 +47,122 @@ def read_table(path: Path, is_text: IsText) -> pd.DataFrame:
     A column whose name `is_text` marks the header line, and is kept as typed, so that a class called
     `NA` or `007` survives. The index counts rows as a spreadsheet does, for error messages.
     """
-    check_size(path, path.stat().st_size)
-    try:
-        if path.suffix.lower() == ".parquet":
-            table = _read_parquet(path)
-        elif path.suffix.lower() == ".jsonl":
-            table = pd.read_json(path, lines=True, dtype=False, convert_dates=False, precise_float=True)
-            table.index += 1
+    sheets = read_sheets(path, is_text)
+    if len(sheets) != 1:
+        raise InputError(f"{path.name} must hold one table, and it has {len(sheets)} sheets that are not empty.")
+    return next(iter(sheets.values())).frame
+
+
+def read_sheets(path: Path, is_text: IsText) -> dict[str, Table]:
+    """A workbook's tables by sheet, or any other file's one table under an empty name."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with reading(path):
+        if suffix in EXCEL:
+            return _workbook(path, is_text)
+        if suffix == ".parquet":
+            frame = _parquet(path)
+        elif suffix in ARROW:
+            frame = _arrow(path)
+        elif suffix == ".jsonl":
+            frame = pd.DataFrame([json.loads(line) for line in read_text(path).split("\n") if line.strip()])
+        elif suffix != ".json":
+            return {"": _delimited(path.name, read_text(path), is_text)}
+        elif (records := json_frame(json.loads(read_text(path)))) is not None:
+            frame = records
         else:
-            table = _read_delimited(path, is_text)
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from None
-    except InputError:
-        raise
-    except (ValueError, OSError, csv.Error, pyarrow.ArrowException) as error:
-        raise InputError(f"{path.name} cannot be read as a table: {str(error).strip()}") from None
-    table.columns = pd.Index(_keys(path, list(table.columns)))
-    return table.dropna(how="all")
+            raise InputError(f"{path.name} is JSON, but not a table.")
+        return {"": as_table(frame, path.name, is_text)}
 
 
-def _keys(path: Path, names: list[str]) -> list[str]:
-    keys = [column_key(name) for name in names]
-    if repeated := [key for key, count in Counter(keys).items() if count > 1 and key]:
-        raise InputError(f"{path.name} has more than one column called {listing(repeated)}.")
+def as_table(frame: pd.DataFrame, name: str, is_text: IsText) -> Table:
+    """A frame with its index among its columns. An index is the rows' ids, unless its name says more."""
+    keys = _keys(name, frame.columns)
+    index = {}
+    if not isinstance(frame.index, pd.RangeIndex):
+        for level, level_name in enumerate(map(column_key, frame.index.names)):
+            key = level_name if is_text(level_name) else f"level_{level}"
+            if key not in keys:
+                index[key] = frame.index.get_level_values(level)
+    numbers = pd.RangeIndex(1, len(frame) + 1)
+    whole = frame.set_axis(keys, axis=1).set_axis(numbers)
+    filled = whole.dropna(how="all")
+    if index:
+        filled = pd.concat([pd.DataFrame(index, numbers).loc[filled.index], filled], axis=1)
+    return Table(filled, filled.index.to_numpy() - 1, len(whole) - len(filled))
+
+
+def json_frame(saved: Any) -> pd.DataFrame | None:
+    """JSON in one of the layouts that pandas writes, or a dict of columns. None if it is no table."""
+    if isinstance(saved, list):
+        return pd.DataFrame(saved) if saved and all(isinstance(row, dict) for row in saved) else None
+    if not isinstance(saved, dict):
+        return None
+    if {"columns", "data"} <= set(saved) <= {"columns", "data", "index"}:
+        return pd.DataFrame(saved["data"], saved.get("index"), saved["columns"])
+    if any(role_of(words_of(key)) in ("fit", "id_test") and not key.endswith("id") for key in saved):
+        return None  # its keys name sets
+    lengths = {len(column) if isinstance(column, list | dict) else 0 for column in saved.values()}
+    return pd.DataFrame(saved) if len(lengths) == 1 and lengths != {0} else None
+
+
+def open_zip(path: Path) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(path)
+    check_size(path, sum(member.file_size for member in archive.infolist()))
+    return archive
+
+
+def open_arrow(path: Path) -> Any:
+    """Feather is Arrow's file format. Hugging Face saves its stream format."""
+    source = pyarrow.memory_map(str(path))
+    is_file = source.read_at(6, 0) == b"ARROW1"
+    return pyarrow.ipc.open_file(source) if is_file else pyarrow.ipc.open_stream(source)
+
+
+def _keys(name: str, columns: Any) -> list[str]:
+    keys = [column_key(column) or f"unnamed:_{place}" for place, column in enumerate(columns)]
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        raise InputError(f"{name} has more than one column called {listing(repeated)}.")
     return keys
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _parquet(path: Path) -> pd.DataFrame:
     layout = pyarrow.parquet.read_metadata(path)
     groups = [layout.row_group(at) for at in range(layout.num_row_groups)]
     values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
     check_size(path, max(4 * values, sum(group.total_byte_size for group in groups)))
-    table = pd.read_parquet(path)
-    if not isinstance(table.index, pd.RangeIndex):
-        table = table.reset_index(allow_duplicates=True).pipe(lambda both: both.loc[:, ~both.columns.duplicated()])
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1))
+    return pd.read_parquet(path)
 
 
-def _read_delimited(path: Path, is_text: IsText) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = list(islice(file, HEADER_WITHIN_LINES))
-    skipped, separator, header = _find_header(path, lines, is_text) or _guess_layout(path, lines)
-    _keys(path, header or [])
-    as_text: dict[str, Literal["str"]] = {cell: "str" for cell in header or () if is_text(column_key(cell))}
-    table = pd.read_csv(
-        path,
+def _arrow(path: Path) -> pd.DataFrame:
+    reader, size, batches = open_arrow(path), 0, []
+    is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
+    for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+        batch.validate(full=True)  # pyarrow trusts the offsets in a file, and would crash on damaged ones
+        size += batch.nbytes
+        check_size(path, size)
+        batches.append(batch)
+    return pyarrow.Table.from_batches(batches, reader.schema).to_pandas()
+
+
+def _workbook(path: Path, is_text: IsText) -> dict[str, Table]:
+    if zipfile.is_zipfile(path):
+        open_zip(path).close()
+    sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    texts = {str(name): sheet.to_csv(sep="\t", header=False, index=False) for name, sheet in sheets.items()}
+    return {name: _delimited(path.name, text, is_text) for name, text in texts.items() if text.strip()}
+
+
+def _delimited(name: str, text: str, is_text: IsText) -> Table:
+    data = text.encode()
+    first_lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), HEADER_WITHIN_LINES))
+    skipped, separator, header = _find_header(first_lines, is_text) or _guess_layout(name, first_lines)
+    _keys(name, header or [])
+    frame = pd.read_csv(
+        io.BytesIO(data),
         sep=r"\s+" if separator == " " else separator,
         header=0 if header else None,
         skiprows=skipped,
-        encoding="utf-8-sig",
-        dtype=as_text or None,
+        dtype={cell: str for cell in header or () if is_text(column_key(cell))} or None,
         keep_default_na=False,
         na_values=[""],
         skipinitialspace=True,
@@ -90,12 +170,12 @@ def _read_delimited(path: Path, is_text: IsText) -> pd.DataFrame:
         low_memory=False,
     )
     # pandas makes an index of the first cells when rows are longer than the header, as R writes them.
-    if not isinstance(table.index, pd.RangeIndex):
-        if table.iloc[:, -1].isna().all():
-            raise InputError(f"The rows of {path.name} end in a separator that its header lacks. Remove it.")
-        table = table.reset_index(names="row_name")
-    first = skipped + 1 + bool(header)
-    return table.set_axis(pd.RangeIndex(first, first + len(table)))
+    if not isinstance(frame.index, pd.RangeIndex) and frame.iloc[:, -1].isna().all():
+        raise InputError(f"The rows of {name} end in a separator that its header lacks. Remove it.")
+    table = as_table(frame, name, is_text)
+    frame = table.frame.set_axis(table.frame.index + skipped + bool(header))
+    titles = sum(bool(line.strip(f" \r\n{SEPARATORS}")) for line in first_lines[:skipped])
+    return replace(table, frame=frame, rows=np.arange(len(frame)), title_rows=titles)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -108,42 +188,40 @@ def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _find_header(path: Path, lines: list[str], is_text: IsText) -> tuple[int, str, list[str]] | None:
+def _find_header(lines: list[str], is_text: IsText) -> tuple[int, str, list[str]] | None:
     """The first line of several cells that names a text column, and that no fuller line follows directly."""
     for number, line in enumerate(lines):
         for separator in SEPARATORS:
             cells = _cells(line, separator) if separator in line else []
             if _filled(cells) > 1 and any(is_text(column_key(cell)) for cell in cells) and not _are_data(cells):
                 below = [_filled(_cells(other, separator)) for other in lines[number + 1 : number + 4]]
-                if not below or min(filter(None, below), default=0) <= len(cells) + 1:
+                if min(filter(None, below), default=0) <= len(cells) + 1:
                     return number, separator, cells
     return None
 
 
-def _guess_layout(path: Path, lines: list[str]) -> tuple[int, str, list[str] | None]:
+def _guess_layout(name: str, lines: list[str]) -> tuple[int, str, list[str] | None]:
     """Take the separator that gives most lines the same number of cells, and start at the first such line."""
-    if not any(line.strip() for line in lines):
-        raise InputError(f"{path.name} is empty.")
-    for separator in (*SEPARATORS, " ", "\x1f"):  # the last is in no file, which then has one column
+    if not any(line.strip(' \t\r\n"') for line in lines):
+        raise InputError(f"{name} is empty.")
+    for separator in (*SEPARATORS, " ", NO_SEPARATOR):
         rows = [_cells(line, separator) for line in lines]
         widths = Counter(len(cells) for cells in rows if _filled(cells))
         width, count = widths.most_common(1)[0] if widths else (0, 0)
-        data = [cells for cells in rows if len(cells) == width and _filled(cells)]
-        if separator == " " and not all(map(NUMBER.fullmatch, data[-1])):
-            continue
-        if (width > 1 and 2 * count > widths.total()) or separator == "\x1f":
+        last = next((cells for cells in reversed(rows) if len(cells) == width and _filled(cells)), [])
+        is_prose = separator == " " and not all(map(NUMBER.fullmatch, last))
+        if width > 1 and 2 * count > widths.total() and not is_prose:
             break
-    # A title fills few cells. A header may leave its first one empty, above pandas' index.
-    start = next(
-        at
-        for at, cells in enumerate(rows)
-        if 2 * _filled(cells) > width or 0 < _filled(cells[1:]) == width - 1 or cells == data[-1]
-    )
-    if width == 1:  # a lone word is a header only above numbers, or if it is the usual one
-        named = column_key(rows[start][0]) in ("label", "labels", "class", "target", "id", "path", "name")
-        is_header = named or (not _are_data(rows[start]) and _are_data(data[-1])) or "[" in data[-1][0]
-        return start, separator, rows[start] if is_header and "[" not in rows[start][0] else None
-    return start, separator, None if _are_data(rows[start]) else rows[start]
+
+    def starts_table(cells: list[str]) -> bool:
+        """A title fills few cells. A header may leave its first one empty, above pandas' index."""
+        return 2 * _filled(cells) > width or 0 < _filled(cells[1:]) == width - 1 or cells == last
+
+    start, first = next((at, cells) for at, cells in enumerate(rows) if starts_table(cells))
+    if width > 1:
+        return start, separator, None if _are_data(first) else first
+    is_above_numbers = not _are_data([first[0]]) and "[" not in first[0] and (_are_data(last) or "[" in last[0])
+    return start, separator, first if is_above_numbers or column_key(first[0]) in LONE_HEADERS else None
 
 
 def _are_data(cells: list[str]) -> bool:

@@ -15,6 +15,7 @@ MIN_ROWS = 5  # one for each of the reader's folds
 MAX_ROWS = 20_000_000
 MAX_FEATURES = 16_384  # a covariance matrix of this width takes 2 GB
 BLOCK_VALUES = 2**23
+WIDEST_RATIO = 1e10  # of the largest value to a typical one. Counts of bytes or money stay below it
 SKETCH_WIDTH = 128
 HEAP_BYTES = 2**30  # a larger copy goes to an unnamed temporary file
 
@@ -73,6 +74,7 @@ def check_features(sets: dict[str, Any], rescale: bool = True, fewest: int = MIN
         counts = ", ".join(f"{name} has {width}" for name, width in widths.items())
         raise InputError(f"The sets need the same features, one row an example: {counts}.")
     largest = max(_largest(name, array) for name, array in arrays.items())
+    _check_spread(arrays, largest)
     # Squares must fit in float32. A power of two changes no digit, and no detector depends on scale.
     scale = 1 if not rescale or largest == 0 or 1e-3 < largest < 1e6 else 2.0 ** -math.frexp(largest)[1]
     return {name: float_rows(array, scale=scale) for name, array in arrays.items()}
@@ -104,7 +106,7 @@ def _matrix(name: str, values: Any, fewest: int) -> np.ndarray:
         array = as_array(values)
         if array.dtype == object:
             array = array.astype(np.float64)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{name} must hold numbers only, in rows of one length: {error}") from None
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
@@ -119,6 +121,21 @@ def _matrix(name: str, values: Any, fewest: int) -> np.ndarray:
             f"{name} has shape {array.shape}; the limits are {MAX_ROWS:,} rows and {MAX_FEATURES:,} features."
         )
     return array
+
+
+def _check_spread(arrays: dict[str, np.ndarray], largest: float) -> None:
+    """Beside one enormous value, every other rounds to nothing in the detectors' sums."""
+    sizes = np.concatenate([np.abs(spread_sample(array, 100).astype(float)).max(1) for array in arrays.values()])
+    typical = float(np.median(sizes[sizes > 0])) if sizes.any() else largest
+    if largest <= WIDEST_RATIO * typical:
+        return
+    for name, array in arrays.items():
+        for block in blocks(array):
+            for row, column in np.argwhere(np.abs(array[block].astype(float)) == largest)[:1]:
+                raise InputError(
+                    f"{name} has a value of size {largest:.3g} at row {block.start + row}, feature {column} (counting "
+                    f"from 0), where a typical row's largest is {typical:.3g}. Correct or remove that row."
+                )
 
 
 def _largest(name: str, array: np.ndarray) -> float:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oodleak_core.sets.bundle import MANIFEST, Bundle, read_bundle, read_manifest
 from oodleak_core.support.errors import InputError
-from oodleak_core.support.paths import APP_FOLDER
+from oodleak_core.support.paths import APP_FOLDER, user_path
 from oodleak_core.support.wording import listing
 
 
@@ -20,8 +20,9 @@ def open_bundle(path: str | Path) -> Bundle:
 
 
 def find_bundle(path: str | Path) -> Path:
-    folder = Path(path).expanduser()
-    if not (folder / MANIFEST).exists() and (demo := demos().get(str(path).casefold())):
+    """The user's own folder comes before a demo of its name."""
+    folder = user_path(path)
+    if not folder.exists() and (demo := demos().get(str(path).casefold())):
         return demo
     if folder.is_file():
         raise InputError(f"{path} is a file, and this needs a bundle folder. `oodleak audit` takes files.")

@@ -17,6 +17,7 @@ WORD_FIELDS = ("labels", "ids", "groups", "sets", "source_files")  # a string a 
 ROW_FIELDS = ("features", "logits", "is_ood", "pixel_hashes", "source_rows", *WORD_FIELDS)
 # Parts of one set may lack these. They must all have, or all lack, the others.
 BLANKS: dict[str, Any] = {"is_ood": False, "source_rows": -1, **dict.fromkeys(WORD_FIELDS, UNLABELLED)}
+ALL_LOGITS_OR_NONE = "Give one model's logits for every test set, or leave them all out, as --ignore logits does."
 FLAG_WORDS = {
     **dict.fromkeys(("1", "true", "yes", "ood", "out"), True),
     **dict.fromkeys(("0", "false", "no", "id", "in", UNLABELLED), False),
@@ -127,9 +128,12 @@ def stack(parts: Sequence[RowSet]) -> RowSet:
     if len(parts) == 1:
         return parts[0]
     # Each part is checked on its own, so that a message names its file and its own row.
-    features = check_features({part.source: part.features for part in parts}, rescale=False, fewest=1)
-    if len(features) < len(parts):
-        raise ValueError("Each part of a set needs a source of its own.")
+    if len({part.source for part in parts}) < len(parts):
+        parts = [replace(part, source=f"{part.source} (part {number})") for number, part in enumerate(parts, 1)]
+    features = {part.source: part.features for part in parts}
+    has_only_scores = all(getattr(values, "shape", ())[1:] == (0,) for values in features.values())
+    if not has_only_scores:
+        features = check_features(features, rescale=False, fewest=1)
     parts = [checked(part, features[part.source]) for part in parts]
     fields: dict[str, Any] = {"features": np.concatenate([part.features for part in parts])}
     for name, blank in BLANKS.items():
@@ -160,11 +164,12 @@ def as_flags(name: str, values: Any) -> np.ndarray:
 
 def _from_all(name: str, by_source: Mapping[str, np.ndarray | None]) -> np.ndarray:
     arrays = [values for values in by_source.values() if values is not None]
+    remedy = ALL_LOGITS_OR_NONE if name == "logits" else "Give them for all or none."
     if missing := [source for source, values in by_source.items() if values is None]:
-        raise InputError(f"{missing[0]} has no {name}, and the other parts of its set do. Give them for all or none.")
+        raise InputError(f"{missing[0]} has no {name}, and the other parts of its set do. {remedy}")
     if len({values.shape[1:] for values in arrays}) > 1:
         widths = ", ".join(f"{source} has {values.shape[1]}" for source, values in zip(by_source, arrays, strict=True))
-        raise InputError(f"The {name} must come from one model, but their numbers differ: {widths}.")
+        raise InputError(f"The {name} must come from one model, but their numbers differ: {widths}. {remedy}")
     return np.concatenate(arrays)
 
 

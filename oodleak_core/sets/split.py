@@ -13,8 +13,9 @@ from oodleak_core.sets.labels import UNLABELLED, class_key, spelled_as_labels
 from oodleak_core.sets.ledger import Ledger
 from oodleak_core.sets.model import Model, apply_layer
 from oodleak_core.sets.repair_record import RepairRecord
-from oodleak_core.sets.row_set import RowSet, checked
+from oodleak_core.sets.row_set import ALL_LOGITS_OR_NONE, RowSet, checked
 from oodleak_core.support.errors import InputError
+from oodleak_core.support.wording import listing
 
 Role = Literal["fit", "id_test", "ood_test", "id_val", "ood_val"]
 Treatment = Literal["embeddings", "table"]
@@ -134,17 +135,51 @@ def make_split(sets: Mapping[Role, RowSet], **about: Any) -> Split:
         sources = {role: f"{role} in {source}" for role, source in sources.items()}
     features = check_features({source: sets[role].features for role, source in sources.items()})
     whole = {role: checked(replace(sets[role], source=source), features[source]) for role, source in sources.items()}
+    if "-1" in whole["ood_test"].classes:  # then −1 is this benchmark's mark for OOD, wherever it stands
+        whole |= {role: _with_minus_one_marked(rows) for role, rows in whole.items() if role not in OOD_ROLES}
     whole |= {role: _without_minus_one(whole[role]) for role in OOD_ROLES if role in whole}
     if lone := set(whole["id_test"].scores) ^ set(whole["ood_test"].scores):
         raise InputError(f"Only one test set has {lone.pop().key}. A detector must score the ID and the OOD test set.")
     split = Split(whole, **about)
     _check_ood_sets(split.ood_sets)
+    _check_logits(split)
     if split.treat_as not in (None, *get_args(Treatment)):
         raise InputError(f"treat_as is 'embeddings' or 'table', not '{split.treat_as}'.")
     if split.model.trained_on:
         labels = [label for rows in whole.values() for label in rows.classes]
         return replace(split, model=replace(split.model, trained_on=spelled_as_labels(split.model.trained_on, labels)))
     return split
+
+
+def scores_split(sets: Mapping[Role, RowSet], origin: Origin) -> Split:
+    """The two test sets with the user's own scores and no features. It can be ranked, but not audited."""
+    whole = {role: checked(sets[role], sets[role].features) for role in TESTS}
+    if not whole["id_test"].scores:
+        raise InputError("No detector has scores for the ID test set and for every OOD set.")
+    return Split({**whole, "ood_test": _without_minus_one(whole["ood_test"])}, origin=origin)
+
+
+def _with_minus_one_marked(rows: RowSet) -> RowSet:
+    if "-1" not in rows.classes:
+        return rows
+    marks = np.zeros(len(rows), bool) if rows.is_ood is None else rows.is_ood.copy()
+    marks[rows.classes["-1"]] = True
+    return replace(rows, is_ood=marks)
+
+
+def _check_logits(split: Split) -> None:
+    """Logits that cannot all be used must not be dropped in silence, or another model would be ranked."""
+    widths = {rows.source: rows.logits.shape[1] for rows in split.sets.values() if rows.logits is not None}
+    lacking = [split.sets[role].source for role in TESTS if split.sets[role].logits is None]
+    if widths and lacking and split.layer is None:
+        raise InputError(f"{listing(widths)} has logits, and {listing(lacking)} has none. {ALL_LOGITS_OR_NONE}")
+    if split.layer is not None:
+        widths["the last layer"] = len(split.layer)
+    if len({max(width, 2) for width in widths.values()}) > 1:  # one logit stands for two classes
+        counts = ", ".join(f"{source} has {width}" for source, width in widths.items())
+        raise InputError(
+            f"The logits must come from one model, but their numbers differ: {counts}. {ALL_LOGITS_OR_NONE}"
+        )
 
 
 def _without_minus_one(ood: RowSet) -> RowSet:

@@ -46,6 +46,13 @@ def _arrays(split: Split) -> dict[str, Any]:
     return arrays
 
 
+def read_long_ids(stored: np.ndarray) -> np.ndarray:
+    try:
+        return np.array([str(text) for text in json.loads(stored.item())], dtype=object)
+    except (ValueError, TypeError):
+        return stored
+
+
 def _without_objects(name: str, values: np.ndarray) -> np.ndarray:
     if values.dtype != object:
         return values

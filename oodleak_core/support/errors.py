@@ -11,10 +11,6 @@ class InputError(ValueError):
     """Bad input. The message names the cause and, where there is one, the remedy."""
 
 
-class NoFeatures(InputError):
-    """The files hold raw data, or nothing that can be read."""
-
-
 class OnlyScores(InputError):
     """The files hold detectors' scores and no features, so they can be ranked and not audited."""
 

@@ -1,6 +1,5 @@
 """The arguments and options that several commands take."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -14,12 +13,6 @@ Paths = Annotated[
     Argument(metavar="PATH...", help="Files of features, a folder of them, a bundle folder or a demo's name."),
 ]
 BundlePath = Annotated[str, Argument(metavar="PATH", help="A bundle folder or a demo's name.")]
-SourcePath = Annotated[
-    str, Argument(help="An image folder, a table, a folder of tables, OpenOOD image lists, or torchvision:NAME.")
-]
-Root = Annotated[Path | None, Option(help="Where an image list's paths start, or torchvision keeps its downloads.")]
-TextColumn = Annotated[str, Option(help="A table's text column.")]
-LabelColumn = Annotated[str, Option(help="A table's label column.")]
 HoldOut = Annotated[
     list[str] | None, Option(help="A class to call OOD. Repeat it for several.", rich_help_panel=BUNDLE)
 ]

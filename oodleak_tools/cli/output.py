@@ -55,7 +55,7 @@ def check_output(file: Path | None, *suffixes: str, inputs: Iterable[str] = ()) 
     check_writable(file)
     is_data = file.suffix.lower() in (".csv", ".npz")
     for given in inputs:
-        path = Path(os.path.realpath(os.path.expanduser(given.strip("\"'"))))  # noqa: PTH111 (it may be a class name)
+        path = user_path(given).resolve()
         is_inside = file.resolve().is_relative_to(path) or file.parent.resolve().is_relative_to(path)
         if _same(path, file) or (is_data and is_inside and not (path / "rows.parquet").exists()):
             raise InputError(f"{file} is an input, or would be read as one next time. Choose another place.")

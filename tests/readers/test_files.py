@@ -1,4 +1,3 @@
-import io
 import pickle
 import zipfile
 
@@ -41,8 +40,8 @@ TEXTS = {
     "clean": CSV,
     "index": TABLE.to_csv(),
     "R": TABLE.to_csv(index_label=False),
-    "ids": TABLE.assign(n=range(18), path="x.png", remarks="été 2", sample_id=VALUES[:, 0]).to_csv(index=False),
-    "codes": TABLE.assign(y=[0, 1] * 9, digit=[3, 7, 7] * 6, serial=SHUFFLED, is_ood=[0] * 12 + [1] * 6).to_csv(),
+    "ids": TABLE.assign(row=range(18), path="x.png", remarks="été 2", sample_id=VALUES[:, 0]).to_csv(index=False),
+    "codes": TABLE.assign(y=[0, 1] * 9, pred=[3, 7, 7] * 6, uid=SHUFFLED, is_ood=[0] * 12 + [1] * 6).to_csv(),
     "semicolons": TABLE.to_csv(index=False, sep=";", decimal=","),
     "tabs": TABLE.to_csv(index=False, sep="\t"),
     "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
@@ -59,11 +58,14 @@ TEXTS = {
 
 
 @pytest.mark.parametrize("as_lists", [False, True])
-def test_notes_beside_an_embedding_are_not_features(tmp_path, as_lists):
+def test_numbers_beside_an_embedding_are_asked_about(tmp_path, as_lists):
     wide, notes = np.tile(VALUES, 4), {"msp": VALUES[:, 0], "umap_1": VALUES[:, 1], "timestamp": 1e9 + SHUFFLED / 7}
     table = pd.DataFrame({"embedding": wide.tolist()}) if as_lists else pd.DataFrame(wide).add_prefix("f")
     table.assign(split=TABLE["split"], **notes).to_csv(tmp_path / "a.csv")
-    assert read_split(tmp_path / "a.csv").fit == pytest.approx(wide[:6])
+    with pytest.raises(InputError, match=r"(?s)--use msp=features.*--ignore umap_1.*--ignore timestamp"):
+        read_split(tmp_path / "a.csv")
+    split = read_split(tmp_path / "a.csv", roles={"msp": "conf", "umap_*": "ignored", "timestamp": "ignored"})
+    assert (split.fit, list(split.own_scores)) == (pytest.approx(wide[:6]), ["your −msp"])
 
 
 def test_named_features_stay_beside_a_few_numbered_ones(tmp_path):
@@ -94,7 +96,7 @@ def test_a_table_as_people_save_it(tmp_path, name):
 
 
 def test_parquet_with_a_list_column_and_ids_in_its_index(tmp_path):
-    table = TABLE[["split", "label"]].assign(embedding=list(VALUES), step=[1, 2] * 9)
+    table = TABLE[["split", "label"]].assign(embedding=list(VALUES), fold=[1, 2] * 9)
     table.set_axis(pd.Index([f"img{at}" for at in range(18)], name="id")).to_parquet(tmp_path / "split.parquet")
     assert assert_clean(tmp_path / "split.parquet").sets["ood_test"].ids[0] == "img12"
 
@@ -104,7 +106,10 @@ def test_a_table_a_set_with_no_header_and_its_labels_last(tmp_path, delimiter):
     for name, rows, labels in (("train", FIT, [1, 2] * 3), ("test", ID, [2, 1] * 3), ("ood", OOD, [0] * 6)):
         np.savetxt(tmp_path / f"{name}.csv", np.column_stack([rows, labels]), delimiter=delimiter)
     (tmp_path / "train_labels.txt").write_text("cat\nbig dog\n" * 3)
-    assert_clean(tmp_path, labels=["cat", "big dog"])
+    with pytest.raises(InputError, match="whole numbers beside fractions"):
+        read_split(tmp_path)
+    assert_clean(tmp_path, labels=["cat", "big dog"], roles={"4": "ignored"})
+    assert_clean(tmp_path, labels="12", roles={"4": "labels", "train_labels.txt": "ignored"})
 
 
 def test_labels_saved_by_pandas_and_a_further_set(tmp_path):
@@ -201,15 +206,21 @@ def test_an_unclear_name_is_asked_about_and_never_guessed(tmp_path, names, roles
     assert_clean(tmp_path, labels=(), roles=roles)
 
 
-def test_the_projects_own_names_win_and_other_arrays_survive_a_repair(tmp_path):
+def test_other_arrays_are_asked_about_once_and_survive_a_repair(tmp_path):
     others = {"train_images": np.ones((6, 2, 2)), "fit_pca": FIT[:, :2], "centres": FIT, "file": np.arange(3)}
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
         for name, values in {"fit": FIT, "id_test": ID, "ood_test": OOD, **others}.items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, values)
-    split = assert_clean(tmp_path / "a.npz", labels=())
-    write_split(split.with_rows("fit", np.arange(1, 6)), file := io.BytesIO())
-    kept = np.load(io.BytesIO(file.getvalue()))
+    with pytest.raises(InputError, match=r"(?s)--ignore fit_pca.*--ignore centres"):
+        read_split(tmp_path / "a.npz")
+    split = assert_clean(tmp_path / "a.npz", labels=(), roles={"fit_pca": "ignored", "centres": "ignored"})
+    with (tmp_path / "b.npz").open("wb") as file:
+        write_split(split.with_rows("fit", np.arange(1, 6)), file)
+    again = read_split(tmp_path / "b.npz")
+    assert again.sets["fit"].describe(np.array([0])).to_dict("records") == [{"row": 0, "file": "a.npz", "file_row": 1}]
+    assert "centres in a.npz" in [entry.source for entry in again.origin.inputs if entry.role is None]
+    kept = np.load(tmp_path / "b.npz")
     assert [len(kept[name]) for name in ("fit", "fit_pca", "centres", "file")] == [5, 5, 6, 3]
 
 
@@ -237,7 +248,7 @@ def test_no_order_separator_or_case_makes_an_id_a_feature(tmp_path_factory, orde
         (TEXTS["lists"].replace(f"{VALUES[3, 0]}, ", "").encode(), "Row 5 of split.csv has 3 numbers"),
         (TEXTS["numpy's lists"].replace(str(VALUES[3, 1]), "...").encode(), "Row 5 .* shortened"),
         (b"text,label\nhello there,a\n", "need embedding first"),
-        (CSV.encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "not text in UTF-8"),
         (b"", "split.csv is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -254,7 +265,7 @@ def test_a_bad_table_names_its_cause(tmp_path, data, message):
         ({"ood_b": np.where(np.eye(6, 4, -3), np.nan, 1)}, "ood_b.npy has a missing or infinite value at row 3"),
         ({"test": ID[:, :3]}, "train.npy has 4, test.npy has 3"),
         ({"ood": OOD[:0]}, "ood.npy has 0 rows"),
-        ({"ood": OOD[0]}, "no OOD test set"),
+        ({"ood": OOD[0]}, "not clear what ood.npy holds"),
         ({"train_labels": np.arange(5)}, "train_labels.npy has 5 labels for 6 rows"),
         ({"test": np.array([{}])}, "test.npy is a pickled array"),
         ({"test_scores": np.ones(6), "ood_scores": np.r_[1, np.inf, 1, 1, 1, 1]}, "ood_scores.npy .* row 1"),
@@ -277,7 +288,7 @@ def test_a_file_that_is_cut_short_is_named(tmp_path, suffix, kept):
         "parquet": lambda: TABLE.to_parquet(file),
     }[suffix]()
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
-    with pytest.raises(InputError, match=f"^cut.{suffix} (is cut short|is not a readable|cannot be read|is damaged)"):
+    with pytest.raises(InputError, match=f"^cut.{suffix} (is cut short|cannot be read|is damaged)"):
         read_split(file)
 
 
@@ -290,7 +301,7 @@ def test_nothing_is_unpickled(tmp_path):
     np.savez(tmp_path / "a.npz", fit=np.array([Trap()]))
     (tmp_path / "a.npy").write_bytes(pickle.dumps(Trap()))
     for file in list(tmp_path.iterdir()):
-        with pytest.raises(InputError, match=r"pickled|not a readable"):
+        with pytest.raises(InputError, match="pickled"):
             read_split(file)
     assert not (tmp_path / "sprung").exists()
 
