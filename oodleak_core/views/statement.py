@@ -50,8 +50,9 @@ def paragraph(result: Result) -> str:
     else:
         sentences += _clearing(result)
     gaps = [all_checks()[name].question for name, finding in checks.items() if finding.status == "not_checked"]
-    sentences.append(f"It did not check {series([*gaps, ALWAYS_UNCHECKED], 'or')}.")
-    return " ".join([*sentences, ledger.as_sentence(result.origin.inputs)]).rstrip()
+    if result.origin.inputs:
+        sentences.append(ledger.as_sentence(result.origin.inputs))
+    return " ".join([*sentences, f"It did not check {series([*gaps, ALWAYS_UNCHECKED], 'or')}."])
 
 
 def _clearing(result: Result) -> list[str]:

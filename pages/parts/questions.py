@@ -23,10 +23,14 @@ from oodleak_core.support.paths import visible_files
 from oodleak_core.support.wording import counted
 from pages.parts import samples
 from pages.parts.controls import YOURS
-from pages.parts.frame import kept, own_folder, own_state, plain, working
+from pages.parts.frame import kept, own_folder, plain, working
 
 TREATMENTS: dict[str, Treatment | None] = {"Automatic": None, "Embeddings": "embeddings", "A table's columns": "table"}
 MOST_QUESTIONS = 20  # at a time
+
+
+def own_state() -> Any:
+    return st.session_state
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,9 @@ class Said:
 def settle(paths: list[Path], scores_alone: bool = False) -> Own:
     """The visitor's split, or else a sample. Ends the run while something is still to be answered."""
     typed = _lasting(
-        "classes", "", lambda value, **more: st.sidebar.text_area("Classes that the model trained on", value, **more)
+        "typed_classes",
+        "",
+        lambda value, **more: st.sidebar.text_area("Classes that the model trained on", value, **more),
     )
     treat_as = TREATMENTS[_lasting("treatment", "Automatic", _treatment_box)]
     with working(), st.spinner("Reading the files"):
@@ -163,13 +169,13 @@ def _offer_changes(reading: Reading, said: Said, asked: set[str]) -> None:
 
 def _lasting(name: str, default: str, widget: Callable[..., Any]) -> str:
     """A widget whose value is the same on every page."""
-    key = f"reading-{name}"
+    key = f"{name}-widget"
 
     def take() -> None:
-        own_state()[key] = st.session_state[key]
+        own_state()[name] = st.session_state[key]
 
-    widget(own_state().get(key, default), key=key, on_change=take)
-    return str(own_state().get(key, default))
+    widget(own_state().get(name, default), key=key, on_change=take)
+    return str(own_state().get(name, default))
 
 
 def _treatment_box(value: str, **more: Any) -> None:
