@@ -92,7 +92,8 @@ def scored_spaces(bundle: Bundle) -> list[Space]:
 
 def make_maps(bundle: Bundle) -> None:
     """Make the maps that are missing or stale, and drop the stale ones."""
-    spaces, maps = scored_spaces(bundle), {}
+    spaces = scored_spaces(bundle)
+    maps: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as folder:
         if not (bundle.folder / MAP).exists():
             make_umap(backbone := space_atlas(Space(bundle, 0, "frozen"), Path(folder)))
@@ -103,7 +104,7 @@ def make_maps(bundle: Bundle) -> None:
             if atlas.anchor and len(spaces) > MOST_WHOLE_MAPS:
                 undrawn = atlas.order[DRAWN_ROWS:]
                 points[undrawn[atlas.anchor.is_id[undrawn]]] = np.nan
-            maps[atlas.content_key] = np.asfortranarray(points, np.float16)
+            maps[atlas.content_key] = points.astype(np.float16, order="F")
     with replacing(bundle.folder / SCORED_MAPS) as draft:
         np.savez_compressed(draft, **maps)
 

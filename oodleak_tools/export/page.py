@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -54,8 +54,6 @@ def split_page(
 
 
 def _page(contents: Contents, opening: int, **words: Any) -> str:
-    import vl_convert
-
     has_conditions = bool(contents.views[0]["condition"])
     methods = sorted({view["method"] for view in contents.views})
     specs = {
@@ -68,7 +66,7 @@ def _page(contents: Contents, opening: int, **words: Any) -> str:
         choices=list(dict.fromkeys(view["choice"] for view in contents.views)),
         conditions=list(CONDITION_NAMES.values()) if has_conditions else [],
         style=STYLE + _own_file("page.css"),
-        libraries=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
+        libraries=_libraries(),
         script=_own_file("page.js"),
         data=packed({**contents.data(), **specs, "opening": opening, "previewKind": contents.preview_kind}),
         preview_kind=contents.preview_kind,
@@ -83,6 +81,13 @@ def _page(contents: Contents, opening: int, **words: Any) -> str:
         if not previews:
             raise InputError(f"The page would be over {MOST_BYTES / 1e6:.0f} MB. Export fewer classes or OOD sets.")
         previews = previews[: len(previews) * 4 // 5]
+
+
+@cache
+def _libraries() -> str:
+    import vl_convert
+
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
 
 
 def _own_file(name: str) -> str:
