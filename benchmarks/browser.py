@@ -3,35 +3,60 @@
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-WINDOW: Any = {"width": 1440, "height": 900}
+WINDOW: Any = {"width": 1280, "height": 720}
 START_SECONDS = 60
 APP = ["oodleak", "app", "--no-browser", "--port="]
 
 
+@dataclass(frozen=True)
+class Server:
+    address: str
+    process: subprocess.Popen[bytes]
+    output: Path
+
+    @property
+    def owners_link(self) -> str:
+        """The link that the app prints, whose key lets a browser name paths."""
+        _wait_until(lambda: "Ctrl+C" in self.output.read_text(), self.process)
+        return self.output.read_text().split("oodleak is at ")[1].split()[0]
+
+
 @contextmanager
-def serving(command: list[str], **options: Any) -> Iterator[str]:
-    """Run `command` with a free port appended to its last word, and yield its address once it listens."""
+def serving(command: list[str], **options: Any) -> Iterator[Server]:
+    """Run `command` with a free port appended to its last word, until the block ends."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    server = subprocess.Popen([*command[:-1], f"{command[-1]}{port}"], stdout=subprocess.DEVNULL, **options)
-    try:
-        deadline = time.monotonic() + START_SECONDS
-        while not _listens(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{command} did not start")
-            time.sleep(0.02)
-        yield f"http://localhost:{port}"
-    finally:
-        server.terminate()
-        server.wait()
+    with tempfile.TemporaryDirectory() as folder, (output := Path(folder, "output")).open("wb") as stream:
+        process = subprocess.Popen([*command[:-1], f"{command[-1]}{port}"], stdout=stream, **options)
+        try:
+            _wait_until(lambda: _listens(port), process)
+            yield Server(f"http://localhost:{port}", process, output)
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def become_owner(page: Page, server: Server) -> None:
+    page.request.get(server.owners_link)  # it shares the page's cookies
+
+
+def _wait_until(is_ready: Callable[[], bool], process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not is_ready():
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError(f"{process.args!r} did not start")
+        time.sleep(0.02)
 
 
 def _listens(port: int) -> bool:
@@ -59,6 +84,11 @@ def choose(page: Page, box: str, option: str) -> None:
     idle(page)
     page.get_by_role("combobox", name=box).click()
     page.get_by_role("option", name=option, exact=True).click()
+
+
+def go_to(page: Page, name: str) -> None:
+    page.get_by_role("link", name=name, exact=True).click()
+    page.wait_for_function("name => document.title.startsWith(name)", arg=name)
 
 
 def finished(page: Page) -> None:

@@ -17,7 +17,7 @@ import pandas as pd
 from playwright.sync_api import Page
 
 import oodleak_core as oodleak
-from benchmarks.browser import APP, WINDOW, chromium, idle, serving
+from benchmarks.browser import APP, WINDOW, become_owner, chromium, idle, serving
 from benchmarks.speed import timed
 from oodleak_core.readers.labelled_data import bundle_of
 from oodleak_core.sets.row_set import RowSet
@@ -106,17 +106,17 @@ def page_jobs(page: Page, address: str, folder: Path) -> Jobs:
 
 def main() -> None:
     seconds: dict[str, list[float]] = {}
-    with tempfile.TemporaryDirectory() as top, serving(APP) as address, chromium() as browser:
+    with tempfile.TemporaryDirectory() as top, serving(APP) as server, chromium() as browser:
         # The first, tiny round only pays for imports.
         for n_fit in (ROWS // 4, ROWS, 10 * ROWS):
             (folder := Path(top) / str(n_fit)).mkdir()
             parts = write_inputs(folder, n_fit)
             cache.KEPT.clear()
             with browser.new_page(viewport=WINDOW) as page:
-                groups = [command_jobs(folder)] * (n_fit >= ROWS) + [
-                    python_jobs(folder, parts),
-                    page_jobs(page, address, folder),
-                ]
+                become_owner(page, server)
+                groups = [python_jobs(folder, parts), page_jobs(page, server.address, folder)]
+                if n_fit >= ROWS:
+                    groups.insert(0, command_jobs(folder))
                 for name, job in (job for group in groups for job in group):
                     took = timed(job)[0]
                     if n_fit >= ROWS:
@@ -126,7 +126,7 @@ def main() -> None:
         for query in (*(f"learn?step={step}" for step in range(1, 8)), "reproduce", "screen"):
             with browser.new_page(viewport=WINDOW) as page:
                 start = time.perf_counter()
-                page.goto(f"{address}/{query}")
+                page.goto(f"{server.address}/{query}")
                 page.locator("canvas.marks").first.wait_for()
                 print(f"| {query} | {time.perf_counter() - start:.1f} s |")
 

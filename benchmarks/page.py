@@ -34,8 +34,8 @@ def streamlit_run(script: Path) -> list[str]:
 def launch(browser: Browser, command: list[str], ready: str) -> float:
     with browser.new_page(viewport=WINDOW) as page:
         start = time.perf_counter()
-        with serving(command) as address:
-            page.goto(address, wait_until="commit")
+        with serving(command) as server:
+            page.goto(server.address, wait_until="commit")
             page.wait_for_function(ready)
             return time.perf_counter() - start
 
@@ -50,9 +50,9 @@ def repaint(page: Page, act: Callable[[], None]) -> float:
 
 
 def clicks(browser: Browser, command: list[str], more: bool) -> dict[str, float]:
-    with serving(command, cwd=APP_FOLDER) as address, browser.new_page(viewport=WINDOW) as page:
+    with serving(command, cwd=APP_FOLDER) as server, browser.new_page(viewport=WINDOW) as page:
         page.add_init_script(WATCH)
-        page.goto(address)
+        page.goto(server.address)
         finished(page)
         times = {
             "condition": [repaint(page, page.get_by_text(name, exact=True).first.click) for name in CONDITIONS * 4][3:]

@@ -10,6 +10,7 @@ from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.sets.setting import Setting
 from oodleak_core.support.paths import APP_FOLDER
 from oodleak_core.views import frames
+from pages.parts import links
 
 
 @st.cache_resource
@@ -19,7 +20,7 @@ def freeze() -> None:
 
         def replay(*arguments: Any) -> Any:
             key = (
-                st.session_state.get("condition"),
+                links.get("condition"),
                 *(value for value in arguments if isinstance(value, Setting)),
             )
             if key not in results:

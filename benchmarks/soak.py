@@ -4,9 +4,9 @@ After each burst of clicks, every page must show the API's result for the contro
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
+import psutil
 from playwright.sync_api import Page, expect
 
 from benchmarks.browser import APP, WINDOW, chromium, idle, serving
@@ -19,13 +19,6 @@ VIEWS.append(VIEWS[0])  # two browsers on the same results
 CLICKS = 4
 
 
-def server_megabytes(address: str) -> float:
-    for process in Path("/proc").glob("[0-9]*"):
-        if f"--server.port={address.rpartition(':')[2]}".encode() in (process / "cmdline").read_bytes():
-            return int((process / "statm").read_text().split()[1]) * 4096 / 1e6
-    raise RuntimeError("The server has gone.")
-
-
 def click(page: Page, name: str, rng: np.random.Generator) -> Setting:
     condition, features = CONDITIONS[rng.integers(3)], ("head", "frozen")[rng.integers(2)]
     page.get_by_role("radio", name=CONDITION_NAMES[condition]).dispatch_event("click")
@@ -36,10 +29,10 @@ def click(page: Page, name: str, rng: np.random.Generator) -> Setting:
 def main(rounds: int = 12) -> None:
     rng, explorers = np.random.default_rng(0), {demo: Explorer(open_bundle(demo)) for demo, _ in VIEWS}
     expect.set_options(timeout=120_000)
-    with serving(APP) as address, chromium() as browser:
+    with serving(APP) as server, chromium() as browser:
         pages = [browser.new_page(viewport=WINDOW) for _ in VIEWS]
         for page, (demo, name) in zip(pages, VIEWS, strict=True):
-            page.goto(f"{address}/?demo={demo}&class={name}")
+            page.goto(f"{server.address}/?demo={demo}&class={name}")
             expect(page.locator(".verdict")).to_be_visible()
         print("| Round | Clicks so far | Server memory |\n|---|---|---|")
         for number in range(1, rounds + 1):
@@ -51,9 +44,8 @@ def main(rounds: int = 12) -> None:
                 idle(page)
                 expect(page.locator(".verdict .fingerprint")).to_have_text(result.fingerprint.sentence)
                 expect(page.locator("[data-testid=stException], [data-testid=stAlert]")).to_have_count(0)
-            print(
-                f"| {number} | {number * CLICKS * 2 * len(pages)} | {server_megabytes(address):,.0f} MB |", flush=True
-            )
+            megabytes = psutil.Process(server.process.pid).memory_info().rss / 1e6
+            print(f"| {number} | {number * CLICKS * 2 * len(pages)} | {megabytes:,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

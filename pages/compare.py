@@ -10,7 +10,7 @@ from oodleak_core.pipeline import audit_split
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_tools.studies import findings, records
-from pages.parts import boards, controls, questions, uploads
+from pages.parts import boards, controls, links, uploads
 from pages.parts.frame import kept, open_page, plain, working
 
 BENCHMARKS = {
@@ -23,9 +23,7 @@ BENCHMARKS = {
 OPEN_SET_SPLITS = 5
 
 open_page("Compare")
-kind = st.sidebar.selectbox(
-    "Benchmark", BENCHMARKS, format_func=BENCHMARKS.__getitem__, key="benchmark", **controls.IN_URL
-)
+kind = links.one_of(st.sidebar.selectbox, "Benchmark", "benchmark", BENCHMARKS, "held-out")
 top = st.container(horizontal=True, vertical_alignment="center")
 top.subheader("Which detector wins?", anchor=False, help=explained("detector", "AUROC", "FPR@95", "AUPR"))
 
@@ -39,15 +37,15 @@ if kind == "openood":
         st.html(html.table(findings.beside_published(record)))
         st.caption(" ".join(findings.DIFFERENCES["openood"]))
 elif kind == "own":
-    given = questions.settle(uploads.choose_files())
+    given = uploads.settled(uploads.choose_files())
     split, board = given.split, boards.Board(plain(given.split.origin.about))
     with working():
-        groups = running.groups_of(split, *boards.choose_groups(split))
+        groups = boards.choose_groups(split)
         run = kept("run", given.key, lambda: board.follow(running.running(split, audit_split(split))))
     board.finish((found := Comparison(split.origin.about, [run], groups)).to_dict())
-    board.show_ranks(lambda: kept("repaired", given.key, lambda: running.after_repair(split, found)))
+    board.show_ranks(lambda: kept("ranks", given.key, lambda: running.after_repair(split, found)))
 elif kind == "held-out":
-    explorer = controls.choose_bundle()
+    explorer = controls.open_data(controls.choose_data())
     with top:
         condition = controls.choose_condition()
     setting = controls.choose_setting(explorer, condition)
@@ -57,7 +55,7 @@ elif kind == "held-out":
     board.finish(found.to_dict())
     board.show_ranks(partial(running.by_condition, explorer, setting))
 else:
-    explorer = controls.choose_bundle()
+    explorer = controls.open_data(controls.choose_data())
     about, settings = running.benchmark_settings(explorer, kind, "head", OPEN_SET_SPLITS)  # type: ignore[arg-type]
     board, runs = boards.Board(about, wide=True), []
     for name, setting in settings.items():

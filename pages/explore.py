@@ -7,11 +7,17 @@ from oodleak_core.views import charts, frames
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_core.views.text import CONDITION_NAMES
-from pages.parts import controls, examples, results
+from pages.parts import controls, downloads, examples, previews, results, uploads
 from pages.parts.frame import draw, heading, open_page, plain, working
 
 open_page("Explore")
-explorer = controls.choose_bundle()
+name = controls.choose_data(with_own_split=True)
+if name == controls.YOURS and uploads.paths() and not controls.own_bundle():
+    st.subheader("Does your own split leak?", anchor=False, help=explained("leak"))
+    results.show_own_split(uploads.settled(uploads.paths()))
+    st.stop()
+
+explorer = controls.open_data(name)
 bundle = explorer.bundle
 with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader(
@@ -21,19 +27,23 @@ with st.container(horizontal=True, vertical_alignment="center"):
     )
     condition = controls.choose_condition()
 setting = controls.choose_setting(explorer, condition)
+backbone_map = controls.choose_backbone_map(setting)
 colour = examples.choose_colour()
 rule = controls.choose_rule()
-previews = controls.previews_of(bundle)
+shown = previews.of_bundle(bundle)
+if credit := bundle.manifest.get("credit"):
+    st.sidebar.caption(plain(f"{bundle.title}. {credit}"))
 
 with working():
     result = explorer.audit(setting, rule)
 conditions = explorer.conditions(setting)
 st.html(html.verdict(result))
 st.caption(plain(result.origin.about))
-roc_panel = results.show_scene(bundle_scene(explorer, setting, result, previews), colour, "the frozen backbone")
-with roc_panel, working():
-    curves = explorer.curves_by_condition(setting)
-    draw(frames.roc_frame(result, CONDITION_NAMES[condition], curves), charts.roc, width="content")
+scene = bundle_scene(explorer, setting, result, shown, backbone=backbone_map)
+with working():
+    curves = frames.roc_frame(result, CONDITION_NAMES[condition], explorer.curves_by_condition(setting))
+results.show_scene(scene, colour, curves)
+examples.show_ood_and_suspects(scene)
 
 st.divider()
 with st.container(horizontal=True, gap="medium"):
@@ -54,8 +64,10 @@ with st.container(horizontal=True, gap="medium"):
 
 st.divider()
 results.show_evidence(result)
-results.offer_downloads(result)
-results.offer_repair(result)
+desk = downloads.Desk.open((explorer.content_key, setting))
+downloads.offer_report(desk, result)
+downloads.offer_repair(desk, result)
+downloads.offer_bundle_page(desk, explorer, setting, rule, has_previews=scene.preview_kind is not None)
 
 st.divider()
 heading(

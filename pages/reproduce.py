@@ -8,7 +8,8 @@ from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_core.views.text import VERDICTS
 from oodleak_tools.studies import findings, records, study_charts
-from pages.parts.controls import IN_URL, link_to
+from pages.parts import links
+from pages.parts.controls import link_to
 from pages.parts.frame import draw, heading, open_page, plain, working
 
 STUDIES = {
@@ -21,8 +22,8 @@ STUDIES = {
 open_page("Reproduce")
 with st.container(horizontal=True, vertical_alignment="center"):
     st.subheader("Does the paper hold?", anchor=False, help=explained("fingerprint", "decodability", "fit-set check"))
-    options = {"format_func": str.title, "label_visibility": "collapsed", **IN_URL}
-    study = st.segmented_control("Study", STUDIES, default="battery", required=True, key="study", **options)
+    names = {study: study.title() for study in STUDIES}
+    study = links.one_of(st.segmented_control, "Study", "study", names, "battery", label_visibility="collapsed")
 with working():
     record = records.stored(study)
 rows = findings.plotted(record)
@@ -32,18 +33,18 @@ st.sidebar.caption(findings.SOURCE)
 st.sidebar.caption(plain(findings.method(record)))
 st.sidebar.code(f"oodleak reproduce {study} --data DIR", language=None, wrap_lines=True)
 
-titles = list(map(findings.title, rows))
+titles = dict(enumerate(map(findings.title, rows)))
 
 
-def pick() -> None:
-    for point in st.session_state[f"plane-{study}"].selection.get("picked", []):
-        st.session_state[study] = titles[point["number"]]
+def pick(chart: str) -> None:
+    for point in st.session_state[chart].selection.get("picked", []):
+        links.put(**{study: titles[point["number"]]})
 
 
 with st.container(horizontal=True, gap="medium"):
     left, right = st.container(key="beside_setting"), st.container(width=430)
 with right:
-    number = titles.index(st.selectbox("Setting", titles, key=study, **IN_URL))
+    number = links.one_of(st.selectbox, "Setting", study, titles, 0)
     row = rows[number]
     st.markdown(f"**{findings.verdict(row)}.** {plain(row['reason'])}")
     if row.get("overlap"):
@@ -55,12 +56,13 @@ with right:
     st.caption("\n\n".join(map(plain, findings.DIFFERENCES[study])))
 with left:
     if "spectrum" in row:
-        heading("The whitened spectrum", "Why the reader beats Mahalanobis on the signature.")
+        heading("The whitened spectrum", "Why OracleLDA beats Mahalanobis on the signature.")
         draw(study_charts.spectrum_frame(row), study_charts.spectrum)
         st.markdown(study_charts.spectrum_sentence(row))
     heading("The fingerprint plane", "Every setting. Click one.", "fingerprint", "decodability")
     plane = study_charts.plane_frame(record, number)
-    draw(plane, charts.plane, study_charts.kind_colours(plane), True, key=f"plane-{study}", on_select=pick)
+    chart = f"plane-{links.widget_key(study)}"  # a new one after each click, so that the same point can be picked again
+    draw(plane, charts.plane, study_charts.kind_colours(plane), True, key=chart, on_select=lambda: pick(chart))
 
 with st.expander(f"All {len(rows)} settings"):
     st.dataframe(findings.settings_table(record).round(3))

@@ -1,37 +1,38 @@
 """Screen: what `oodleak screen` dropped and why, and a person's audit of what it kept."""
 
+import math
 from pathlib import Path
 
 import streamlit as st
 
+from oodleak_core.support.paths import user_path
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_tools.screening import effects, gallery
 from oodleak_tools.screening.manifest import MARKS, read_manifest
-from pages.parts.controls import IN_URL
-from pages.parts.frame import draw, heading, is_local, kept, open_page, own_folder, working
+from pages.parts import controls, links
+from pages.parts.frame import draw, heading, kept, open_page, own_folder, working
 
 SHOWN = 12
+ORDERS = {"surest": "Surest", "closest": "Closest calls"}
 
 open_page("Screen")
-typed = st.sidebar.text_input("A manifest on this machine", key="manifest", **IN_URL).strip() if is_local() else ""
+typed = controls.choose_manifest()
 st.sidebar.caption("To make one:")
 st.sidebar.code("oodleak screen IMAGES \\\n  --out manifest.csv", language=None, wrap_lines=True)
 st.subheader("Do the OOD images hold ID objects?", anchor=False, help=explained("ID", "OOD", "residual contamination"))
 
-file = Path(typed).expanduser() if typed else gallery.DEMO / "manifest.csv"
 with working():
+    file = user_path(typed) if typed else gallery.DEMO / "manifest.csv"
     key = (file, file.exists() and file.stat().st_mtime_ns)
     manifest = kept("manifest", key, lambda: read_manifest(file, None if typed else own_folder()))
     corpus = kept("corpus", key, lambda: gallery.open_images(manifest))
     marks = manifest.marks()
 classes = manifest.about["id_classes"]
-about = "A demo: Fashion-MNIST pictures, with footwear as the ID classes. Its marks are not kept. " * (not typed)
-st.html(
-    html.finding(
-        f"{manifest.summary()} {manifest.residual()}", f"{about}The threshold was {manifest.about['threshold']}."
-    )
-)
+about = f"The threshold was {manifest.about['threshold']}."
+if not typed:
+    about = f"A demo: Fashion-MNIST pictures, with footwear as the ID classes. Its marks are not kept. {about}"
+st.html(html.finding(f"{manifest.summary()} {manifest.residual()}", about))
 
 
 def mark(row: int, word: str | None) -> None:
@@ -66,15 +67,14 @@ st.divider()
 dropped = manifest.rows[manifest.rows["decision"] == "drop"]
 with st.container(horizontal=True, vertical_alignment="center"):
     heading("Dropped images", f"{len(dropped):,}, with the reason and the box where there is one.")
-    order = st.segmented_control(
-        "Order", ["Surest", "Closest calls"], default="Surest", required=True, label_visibility="collapsed"
-    )
-    sheet = st.number_input("Page", 1, max(1, -(-len(dropped) // SHOWN)), width=130, label_visibility="collapsed")
-rows = dropped.sort_values("score", ascending=order != "Surest", kind="stable").index[(sheet - 1) * SHOWN :][:SHOWN]
+    order = links.one_of(st.segmented_control, "Order", "order", ORDERS, "surest", label_visibility="collapsed")
+    sheets = max(1, math.ceil(len(dropped) / SHOWN))
+    sheet = st.number_input("Page", 1, sheets, width=130, label_visibility="collapsed")
+ranked = dropped.sort_values("score", ascending=order == "closest", kind="stable").index
+rows = ranked[(sheet - 1) * SHOWN : sheet * SHOWN]
 with working():
-    st.html(
-        gallery.html.screened(kept("dropped", (key, order, sheet), lambda: gallery.cards(manifest, corpus, rows, 320)))
-    )
+    cards = kept("dropped", (key, order, sheet), lambda: gallery.cards(manifest, corpus, rows, 320))
+st.html(gallery.html.screened(cards))
 
 st.divider()
 heading("AUROC before and after cleaning", "ID objects in the OOD set make a good detector look bad.", "AUROC")

@@ -24,7 +24,7 @@ PALETTE = ("#8f86d9", "#009988", "#b8873a", "#2b8cd6", "#cc3377", "#999933")
 SCORER_COLOURS = {**dict(zip(DETECTORS.values(), cycle(PALETTE))), SCORERS[READER]: GUIDE}
 PANEL = 180  # pixels a side
 UNIT = alt.Scale(domain=[0, 1])
-BELOW = alt.Legend(orient="bottom", title=None, offset=6, symbolOpacity=1)
+BELOW = alt.Legend(orient="bottom", title=None, offset=6, symbolOpacity=1, labelFontSize=12, columnPadding=10)
 HEADER = alt.Header(title=None, labelFontSize=12, labelFontWeight=600, labelPadding=3)
 NO_DATA = alt.NamedData("table")
 Chart = alt.TopLevelMixin
@@ -107,7 +107,7 @@ def scatter(colour: str, preview: str | None, method: str, height: int = 440, wi
         "label": alt.Color(
             "label:N",
             scale=alt.Scale(scheme="tableau20"),
-            legend=alt.Legend(orient="bottom", title=None, columns=5, symbolLimit=20, symbolOpacity=1),
+            legend=alt.Legend(title=None, symbolLimit=20, symbolOpacity=1, labelFontSize=12, rowPadding=1, offset=4),
         ),
         "score": alt.condition(
             "isValid(datum.score)",
@@ -156,8 +156,9 @@ def plane(colours: tuple[tuple[str, str], ...] = tuple(CONDITION_COLOURS.items()
     )
     zone = once(base).mark_rect(color=CONDITION_COLOURS["Leaked"], opacity=0.12)
     zone = zone.encode(x="detectable:Q", x2=alt.value(0), y="decodable:Q", y2=alt.datum(1))
-    zone_name = once(base).mark_text(align="left", baseline="top", color=CONDITION_COLOURS["Leaked"], fontWeight=600)
-    zone_name = zone_name.encode(x=alt.value(6), y=alt.value(5), text=alt.value("Alarm zone"))
+    # Above the plot, where no point can cover it.
+    zone_name = once(base).mark_text(align="left", baseline="bottom", color=CONDITION_COLOURS["Leaked"], fontWeight=600)
+    zone_name = zone_name.encode(x=alt.value(0), y=alt.value(-10), text=alt.value("Alarm zone"))
     chance = once(base).mark_rule(strokeDash=[3, 3], color=GUIDE).encode(x=alt.datum(0.5))
     conditions = dict(colours)
     points = base.mark_point(filled=True).encode(
@@ -180,7 +181,7 @@ def plane(colours: tuple[tuple[str, str], ...] = tuple(CONDITION_COLOURS.items()
         ],
     )
     if pick:
-        points = points.add_params(alt.selection_point(name="picked", fields=["number"]))
+        points = points.add_params(alt.selection_point(name="picked", fields=["number"], toggle=False))
     name = base.transform_filter("datum.chosen").mark_text(dy=17, fontWeight=700, fontSize=12, color=GUIDE)
     return points + zone + zone_name + chance + name.encode(across, up, text="held_out:N")
 

@@ -55,13 +55,13 @@ def histogram_frame(result: Result) -> pd.DataFrame:
 def map_frame(scene: Scene, scorer: str, most: int = DRAWN_ROWS) -> pd.DataFrame:
     """A sample of the scene's rows that stays put when the setting changes, with OOD rows drawn last."""
     rows = rows_frame(scene)
-    few = rows["set"].isin([SUSPECT, SET_NAMES["ood_test"]]) & (
-        rows.groupby("set")["x"].transform("size") <= ALWAYS_DRAWN
-    )
-    drawn = rows[rows.index.isin(scene.atlas.order[:most]) | few]
+    is_small = rows.groupby("set")["x"].transform("size") <= ALWAYS_DRAWN
+    must_show = is_small & rows["set"].isin([SUSPECT, SET_NAMES["ood_test"]])
+    is_sampled = rows.index.isin(scene.atlas.order[:most])
+    drawn = rows[is_sampled | must_show]
     depth = drawn["set"].map({SUSPECT: 1, SET_NAMES["ood_test"]: 2}).fillna(0)
     drawn = drawn.iloc[depth.argsort(kind="stable")][["x", "y", "set", "label", "row", scorer]]
-    return drawn.rename(columns={scorer: "score"}).join(scene.previews).reset_index(drop=True)
+    return drawn.rename(columns={scorer: "score"}).join(scene.previews)
 
 
 def rows_frame(scene: Scene) -> pd.DataFrame:
@@ -97,7 +97,7 @@ def dose_frame(summaries: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "share": row["share"],
-            "fingerprint": "fires" if row["fingerprint_fired"] else "silent",
+            "fingerprint": "fires" if row["fingerprint_fired"] else "does not fire",
             "truth": row["rows_in_fit"],
             **row["leaked_rows"],
             "scorer": SCORERS[scorer],

@@ -1,12 +1,16 @@
 """The app command."""
 
 import os
-import sys
+import socket
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Argument, Option
 
 from oodleak_core.support.paths import APP_FOLDER, OWN_BUNDLE
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def app(
@@ -16,10 +20,35 @@ def app(
     browser: Annotated[bool, Option(help="Open a browser tab.")] = True,
 ) -> None:
     """Open the app."""
+    import click
+    from streamlit.web.cli import main as streamlit
+
     if path:
         from oodleak_core.sets.demos import open_bundle
 
         os.environ[OWN_BUNDLE] = str(open_bundle(path).folder.resolve())
-    flags = [f"--server.port={port}"] * bool(port) + ["--server.headless=true"] * (not browser)
-    flags += [f"--server.address={host}", "--server.allowedHosts=*"] * bool(host)
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(APP_FOLDER / "app.py"), *flags])
+    # In this very process, so that whatever stops the command stops the server.
+    with suppress(click.Abort):  # Ctrl+C
+        streamlit(["run", str(APP_FOLDER / "app.py"), *server_flags(port, host, browser)], standalone_mode=False)
+
+
+def server_flags(port: int | None, host: str | None, browser: bool) -> list[str]:
+    flags = []
+    if port:
+        flags.append(f"--server.port={port}")
+    if not browser:
+        flags.append("--server.headless=true")
+    if host:
+        flags.append(f"--server.address={host.lower()}")
+        flags += [f"--server.allowedHosts={name}" for name in _names_of(host.lower())]
+    return flags
+
+
+def _names_of(host: str) -> list[str]:
+    """The Host headers to answer. With any other, a web page could reach the app by pointing its own name here."""
+    if host in LOOPBACK:
+        return []  # .streamlit/config.toml has them
+    if host in EVERY_ADDRESS:
+        return ["*"]  # the names by which a whole network knows this machine cannot be listed
+    address = f"[{host}]" if ":" in host else host
+    return [host, address, "localhost", socket.gethostname()]

@@ -1,5 +1,6 @@
 """The lesson's figures, and the words around them. Each sentence follows from the numbers beside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from oodleak_core.scoring.metrics import Metrics
 from oodleak_core.sets.setting import Setting
 from oodleak_core.views import frames
 from oodleak_core.views.audit import Audit
+from oodleak_core.views.text import CONDITION_NAMES
 
 DEMO, CLASS = "fashion-mnist", "Trouser"  # picked after seeing the results, as the clearest example
 DETECTOR = "knn"
@@ -74,20 +76,25 @@ def decodable(result: Audit) -> Shown:
     words = [
         f"A typical orange point is **{ratio:.1f}** times as far from its fit neighbours as a blue one. "
         f"So the detector has {grade(detector)}.",
-        f"The reader is told which points are OOD, and ignores the fit set. It has {grade(reader)}.",
+        f"OracleLDA is told which points are OOD, and ignores the fit set. It has {grade(reader)}.",
     ]
     if reader.auroc >= result.rule.decodable and detector.auroc < result.rule.detectable:
         words.append("The class is **decodable, but not detectable** by this detector: the fingerprint of a leak.")
-    titles = {DETECTOR: f"Detector: AUROC {detector.auroc:.2f}", READER: f"Reader: AUROC {reader.auroc:.2f}"}
+    titles = {DETECTOR: f"Detector: AUROC {detector.auroc:.2f}", READER: f"OracleLDA: AUROC {reader.auroc:.2f}"}
     bars = frames.histogram_frame(result).query("scorer in @titles")
     return Shown(words, bars.assign(panel=bars["scorer"].map(titles)))
 
 
-def real_words(result: Result, neighbours: np.ndarray) -> list[str]:
+def real_words(result: Result, neighbours: np.ndarray, leaked: bool) -> list[str]:
     """`neighbours` holds the labels of the OOD rows' nearest fit rows."""
-    share = np.mean(neighbours == CLASS)
+    island = (
+        "The model trained on trousers, so they form **an island** of their own, and fit pictures live on it too."
+        if leaked
+        else "Trained again without trousers, the model has no place for them. **The island melts** into the dresses."
+    )
     return [
-        f"Trousers are the OOD class. **{share:.0%}** of their nearest fit pictures are trousers.",
+        f"Trousers, in orange, are the OOD class. {island}",
+        f"**{np.mean(neighbours == CLASS):.0%}** of their nearest fit pictures are trousers. "
         f"The detector has {grade(result.metrics[DETECTOR])}.",
     ]
 
@@ -98,9 +105,10 @@ def conditions(explorer: Explorer, setting: Setting) -> list[str]:
     ).pivot_table(2, 0, 1)
     gaps = areas["fit-excluded"] - areas["retrained"]
     story = {
-        "leaked": "The model trained on trousers, and they are in the fit set",
-        "fit-excluded": "Trousers are out of the fit set, but the model **has still trained on them**",
-        "retrained": "Trousers are out of the fit set, and the head was **trained again without them**",
+        "leaked": "The model trained on trousers, and the fit set covers **their island**",
+        "fit-excluded": "No trouser is in the fit set, but the model **has still trained on them**. "
+        "Their island stays, far from every fit picture",
+        "retrained": "The head was **trained again without them**. Their island melts into the other clothes",
     }
     return [
         f"{story[setting.condition]}: {grade(explorer.audit(setting).metrics[DETECTOR])}.",
@@ -155,10 +163,40 @@ def answer(result: Audit, said_leak: bool) -> tuple[bool, str]:
     """Whether the student is right, and why."""
     leaks, found = result.verdict == "leak", result.metrics[DETECTOR]
     if result.checks["fit_set"].status == "found":
-        why = "The fit set holds the class" + (", however good the AUROC looks." if found.low > 0.5 else ".")
+        why = "The fit set holds the class."
+        if found.low > 0.5:
+            why = "The fit set holds the class, however good the AUROC looks."
     elif leaks:
         why = "The fit set is clean, but the model trained on the class."
     else:
-        why = "The fit set holds no excess, and nothing trained on the class."
-        why += " The fingerprint fires only because the class is hard." * result.fingerprint.fired
+        why = "The fit set holds no more OOD-looking pictures than expected, and nothing trained on the class."
+        if result.fingerprint.fired:
+            why += " The fingerprint fires only because the class is hard."
     return said_leak == leaks, f"**{'It leaks' if leaks else 'No leak'}.** {why}"
+
+
+def ending(explorer: Explorer, guesses: Sequence[bool | None]) -> list[str]:
+    leaks = [explorer.audit(setting).verdict == "leak" for setting in QUIZ]
+    right = sum(guess == truth for guess, truth in zip(guesses, leaks, strict=True))
+    return [
+        f"You got **{right} of {len(QUIZ)}** right.",
+        "An AUROC cannot tell whether a benchmark leaks. Ask what the fit set holds, and what the model trained on.",
+        "Now try other classes on **Explore**, or your own benchmark on **Audit**.",
+    ]
+
+
+def recap(explorer: Explorer, guesses: Sequence[bool | None]) -> pd.DataFrame:
+    said = {True: "Leak", False: "No leak", None: "Skipped"}
+    rows = []
+    for setting, guess in zip(QUIZ, guesses, strict=True):
+        result = explorer.audit(setting)
+        rows.append(
+            {
+                "OOD class": setting.held_out[0],
+                "Condition": CONDITION_NAMES[setting.condition],
+                "AUROC": f"{result.metrics[DETECTOR].auroc:.2f}",
+                "Truth": said[result.verdict == "leak"],
+                "You said": said[guess],
+            }
+        )
+    return pd.DataFrame(rows).set_index("OOD class")

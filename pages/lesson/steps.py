@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import pandas as pd
 import streamlit as st
@@ -14,13 +15,15 @@ from oodleak_core.sets.demos import demos
 from oodleak_core.sets.setting import Setting
 from oodleak_core.views import charts, frames
 from oodleak_core.views.report import html
+from oodleak_core.views.scene import Scene
 from oodleak_core.views.text import CONDITION_NAMES
 from pages.lesson import lesson_charts, narration, toy
-from pages.parts import controls
+from pages.lesson.quiz import Quiz
+from pages.parts import controls, links, previews
 from pages.parts.examples import cards
 from pages.parts.frame import draw, heading
 
-HALF, WHOLE = (185, 310), (430, 380)  # a panel's width and height, beside another or alone
+HALF, WHOLE, UNDER_THE_MAP = (215, 340), (480, 300), (480, 140)  # a panel's width and height
 APART = 3.5  # where the toy's class starts
 
 
@@ -39,6 +42,14 @@ def _say(words: list[str]) -> None:
     st.markdown("\n\n".join(words))
 
 
+def _scene(setting: Setting) -> Scene:
+    return bundle_scene(_demo(), setting, _demo().audit(setting), previews.of_bundle(_demo().bundle))
+
+
+def _draw_map(scene: Scene, height: int) -> None:
+    draw(frames.map_frame(scene, narration.DETECTOR), charts.scatter, "set", "image", scene.map.method, height)
+
+
 def _knn_curves(setting: Setting, compared: bool, size: tuple[int, int]) -> None:
     others = _demo().curves_by_condition(setting) if compared else None
     curves = frames.roc_frame(_demo().audit(setting), CONDITION_NAMES[setting.condition], others)
@@ -49,9 +60,8 @@ def threshold(picture: DeltaGenerator) -> Setting:
     st.markdown("A model knows nine kinds of clothing. Its detector should flag a tenth: trousers.")
     result = _demo().audit(narration.CLEAN)
     low, high = narration.score_range(result)
-    shown, bars = narration.threshold(
-        result, st.slider("Move the threshold", low, high, round((low + 2 * high) / 3, 2), 0.01)
-    )
+    cut = links.slider("Move the threshold", "threshold", low, high, round((low + 2 * high) / 3, 2), 0.01)
+    shown, bars = narration.threshold(result, cut)
     _say(shown.words)
     with picture.container(horizontal=True, gap="small"):
         draw(bars, charts.histograms, *HALF, width="content")
@@ -60,8 +70,8 @@ def threshold(picture: DeltaGenerator) -> Setting:
 
 
 def swallow(picture: DeltaGenerator) -> None:
-    distance = st.slider("Move the OOD class away", 0.0, 4.5, APART, 0.25, format="%.1f")
-    leaked = st.toggle("Leak it into the fit set")
+    distance = links.slider("Move the OOD class away", "distance", 0.0, 4.5, APART, 0.25, format="%.2f")
+    leaked = links.toggle("Leak it into the fit set", "leaked", False)
     world = toy.toy(distance, float(leaked))
     _say(narration.toy_words(world.result, leaked))
     with picture:
@@ -70,7 +80,7 @@ def swallow(picture: DeltaGenerator) -> None:
 
 
 def decodable(picture: DeltaGenerator) -> None:
-    percent = st.slider("Share of the class that leaks", 0, 100, 100, 5, format="%d%%")
+    percent = links.slider("Share of the class that leaks", "leak", 0, 100, 100, 5, format="%d%%")
     shown = narration.decodable(toy.toy(APART, percent / 100).result)
     _say(shown.words)
     with picture:
@@ -79,14 +89,15 @@ def decodable(picture: DeltaGenerator) -> None:
 
 
 def real(picture: DeltaGenerator) -> Setting:
-    setting = replace(narration.CLEAN, condition="leaked") if st.toggle("Leak the trousers", True) else narration.CLEAN
-    scene = bundle_scene(_demo(), setting, _demo().audit(setting), controls.stored_previews(_demo().bundle))
+    leaked = links.toggle("Leak the trousers", "leaked", True)
+    setting = replace(narration.CLEAN, condition="leaked") if leaked else narration.CLEAN
+    scene = _scene(setting)
     ood = scene.rows["ood_test"]
     near = scene.nearest_fit_rows(ood, 4)
-    _say(narration.real_words(scene.result, scene.labels[near]))
+    _say(narration.real_words(scene.result, scene.labels[near], leaked))
     with picture:
-        heading("Fashion-MNIST", "Real pictures. Hover over the map.")
-        draw(frames.map_frame(scene, narration.DETECTOR), charts.scatter, "set", "image", scene.map.method, 340)
+        heading(scene.map_title, "Fashion-MNIST. Hover for the pictures.")
+        _draw_map(scene, 380)
         strip = cards(scene, ood[:1]) + cards(scene, near[0])
         for card, caption in zip(strip, ["OOD test", *["nearest fit"] * 4], strict=True):
             card["caption"] = caption
@@ -97,15 +108,18 @@ def real(picture: DeltaGenerator) -> Setting:
 def flatter(picture: DeltaGenerator) -> Setting:
     setting = replace(narration.CLEAN, condition=controls.choose_condition("fit-excluded", "fit"))
     _say(narration.conditions(_demo(), setting))
+    scene = _scene(setting)
     with picture:
-        _knn_curves(setting, True, WHOLE)
+        heading(scene.map_title, "Watch the orange trousers.")
+        _draw_map(scene, 260)
+        _knn_curves(setting, True, UNDER_THE_MAP)
     return setting
 
 
 def mislead(picture: DeltaGenerator) -> Setting:
-    cases = ["The worst clean class", "The best leaked class"]
-    case = st.segmented_control("Case", cases, default=cases[0], required=True, label_visibility="collapsed")
-    shown, setting = narration.misleading(_demo(), case == cases[1])
+    cases = {"clean": "The worst clean class", "leaked": "The best leaked class"}
+    case = links.one_of(st.segmented_control, "Case", "case", cases, "clean", label_visibility="collapsed")
+    shown, setting = narration.misleading(_demo(), case == "leaked")
     _say(shown.words)
     with picture:
         heading("Ten classes, leaked and clean", "Left to right they mix. Bottom to top they do not.")
@@ -114,22 +128,38 @@ def mislead(picture: DeltaGenerator) -> Setting:
 
 
 def quiz(picture: DeltaGenerator) -> Setting | None:
-    number = st.session_state.setdefault("quiz", 0) % len(narration.QUIZ)
-    setting = narration.QUIZ[number]
+    state = Quiz.of(links.get("quiz"))
+    # Every run has the same three places, so that the last button keeps the keyboard's focus.
+    words, guesses, onward = st.container(), st.container(), st.container()
+    if state.is_over:
+        words.markdown("\n\n".join(narration.ending(_demo(), state.guesses)))
+        onward.button("Start again", key="onward", on_click=links.put, kwargs={"quiz": ""})
+        with picture:
+            heading("The five splits", "")
+            st.html(html.table(narration.recap(_demo(), state.guesses)))
+        return None
+
+    setting = narration.QUIZ[state.number - 1]
     result = _demo().audit(setting)
-    _say(narration.evidence(result, setting))
-    key = f"guess-{st.session_state['quiz']}"
-    guess = st.segmented_control("Your verdict", ["Leak", "No leak"], key=key, label_visibility="collapsed")
-    if guess:
-        right, why = narration.answer(result, guess == "Leak")
-        (st.success if right else st.warning)(f"{'Right' if right else 'Not so'}. {why}")
-        st.button("Another split", on_click=st.session_state.update, kwargs={"quiz": st.session_state["quiz"] + 1})
-    scene = bundle_scene(_demo(), setting, result, controls.stored_previews(_demo().bundle))
+    words.markdown("\n\n".join(narration.evidence(result, setting)))
+    with guesses.container(horizontal=True):
+        for label, says_leak in (("Leak", True), ("No leak", False)):
+            kind: Literal["primary", "secondary"] = "primary" if state.guess == says_leak else "secondary"
+            st.button(label, type=kind, key=label, on_click=links.put, kwargs={"quiz": state.answered(says_leak)})
+    if state.guess is not None:
+        right, why = narration.answer(result, state.guess)
+        if right:
+            guesses.success(f"Right. {why}")
+        else:
+            guesses.warning(f"Not so. {why}")
+    label = "Another split" if state.number < len(narration.QUIZ) else "See your score"
+    onward.button(label, key="onward", on_click=links.put, kwargs={"quiz": state.moved_on()})
+    scene = _scene(setting)
     with picture:
-        heading(f"Split {number + 1} of {len(narration.QUIZ)}", f"Its OOD class is {setting.held_out[0]}.")
-        _knn_curves(setting, False, (WHOLE[0], 250))
+        heading(f"Split {state.number} of {len(narration.QUIZ)}", f"Its OOD class is {setting.held_out[0]}.")
+        _knn_curves(setting, False, WHOLE)
         st.html(html.gallery([cards(scene, spread_sample(scene.rows["ood_test"], 6))], False))
-    return setting if guess else None
+    return None if state.guess is None else setting
 
 
 STEPS = (

@@ -1,4 +1,4 @@
-"""A made-up world in two dimensions, for teaching. The audit's own detector and reader score it."""
+"""A made-up world in two dimensions, for teaching. The audit's own kNN and OracleLDA score it."""
 
 from dataclasses import dataclass
 from functools import lru_cache

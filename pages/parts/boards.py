@@ -11,9 +11,10 @@ from oodleak_core.comparison.leaderboard import Comparison, Run
 from oodleak_core.comparison.leaderboard_html import html
 from oodleak_core.comparison.running import groups_of
 from oodleak_core.sets.split import Split
-from pages.parts.frame import draw, heading, plain, working
+from pages.parts.frame import draw, heading, own_state, plain, working
 
 REDRAW_SECONDS = 0.5
+GROUPS = ("near", "far")
 
 
 class Board:
@@ -60,9 +61,20 @@ class Board:
             st.markdown(plain(leaderboard_text.ranks_sentence(conditions)))
 
 
-def choose_groups(split: Split) -> list[list[str]]:
-    """Which of several OOD sets are near, and which far."""
-    named, sets = groups_of(split), list(split.ood_sets)
-    return [
-        st.sidebar.multiselect(f"{group.title()} OOD sets", sets, named.get(group)) for group in ("near", "far") if sets
-    ]
+def choose_groups(split: Split) -> dict[str, list[str]]:
+    """Which of several OOD sets are near, and which far. Their names decide until the visitor does."""
+    named = {name: group for group, names in groups_of(split).items() for name in names}
+    chosen = own_state().setdefault("groups", {})
+    if split.ood_sets:
+        st.sidebar.markdown("**Near and far OOD sets**")
+    for name in split.ood_sets:
+        chosen[name] = st.sidebar.segmented_control(
+            plain(name),
+            (*GROUPS, "neither"),
+            default=chosen.get(name, named.get(name, "neither")),
+            required=True,
+            format_func=str.title,
+            key=f"group-{name}",
+        )
+    groups = {group: [name for name in split.ood_sets if chosen[name] == group] for group in GROUPS}
+    return {group: names for group, names in groups.items() if names}

@@ -2,53 +2,92 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
 import streamlit as st
 
 from oodleak_core.diagnosis.fingerprint import Rule
 from oodleak_core.explorer.bundle_explorer import Explorer
-from oodleak_core.sets.bundle import FEATURES, MANIFEST, ROWS, Bundle
+from oodleak_core.sets.bundle import FEATURES, MANIFEST, ROWS
 from oodleak_core.sets.demos import demos, find_bundle, open_bundle
-from oodleak_core.sets.previews import cached_previews, previews_file, read_previews
-from oodleak_core.sets.setting import CONDITIONS, Condition, Setting
+from oodleak_core.sets.setting import Condition, Setting
 from oodleak_core.support.errors import InputError
-from oodleak_core.support.paths import OWN_BUNDLE
+from oodleak_core.support.paths import OWN_BUNDLE, user_path
+from oodleak_core.support.wording import listing
 from oodleak_core.views.glossary import explained
+from oodleak_core.views.maps import MAP_NAMES
 from oodleak_core.views.text import CONDITION_NAMES, FEATURE_NAMES
-from oodleak_tools.sources.previews import save_previews
-from oodleak_tools.sources.source import open_source
-from pages.parts.frame import is_local, plain, working
+from pages.parts import links
+from pages.parts.frame import kept, own_state, working
+from pages.serving.gate import is_local, is_owner
 
-IN_URL: dict[str, Any] = {"bind": "query-params"}
 YOURS = "Your data"
 
 
-def choose_bundle() -> Explorer:
-    """A demo, the bundle that the app was started with, or the visitor's own from the Audit page."""
-    places: dict[str, Path] = {YOURS: st.session_state["own_bundle"]} if "own_bundle" in st.session_state else {}
-    places |= {Path(folder).name: Path(folder) for folder in [os.environ.get(OWN_BUNDLE)] if folder}
-    places |= {name: folder for name, folder in demos().items() if name not in places}
-    name = st.sidebar.selectbox(
-        "Demo or bundle",
-        places,
-        key="demo",
-        accept_new_options=is_local(),
-        help="To open your own bundle, type the path of its folder." if is_local() else None,
-        on_change=lambda: st.session_state.update(bundle_changed=True),
-        **IN_URL,
-    )
+def choose_data(with_own_split: bool = False) -> str:
+    """The name of a demo, of the bundle that the app was started with or of the visitor's data; or else a path."""
+    names = list(_shared_bundles())
+    default = names[0]
+    if own_bundle() or (with_own_split and own_state().get("paths")):
+        names.insert(0, YOURS)
+
+    def draw(name: str) -> str:
+        options = names if name in names else [*names, name]
+        return st.sidebar.selectbox(
+            "Demo or bundle",
+            options,
+            options.index(name),
+            key=links.widget_key("demo"),
+            accept_new_options=is_owner(),
+            help="To open your own bundle, type the path of its folder." if is_owner() else None,
+        )
+
+    def meant(typed: str) -> str:
+        if typed in names or (is_owner() and os.path.isdir(typed)):  # noqa: PTH112, since Path's can raise
+            return typed
+        return next((name for name in names if typed.casefold() in name.casefold()), typed)
+
+    name = links.free_text("demo", default, draw, meant)
+    links.within(name, "class", "features")
+    return name
+
+
+def own_bundle() -> Path | None:
+    """The labelled data set that the visitor opened from the Audit page."""
+    return own_state().get("own_bundle") or st.session_state.get("own_bundle")
+
+
+def open_data(name: str) -> Explorer:
+    """The bundle that `choose_data` named. Ends the run with a message if there is none for this visitor."""
     with working():
-        if name == YOURS and name not in places:
-            raise InputError("Uploaded data lasts as long as its browser tab. Upload it again, on the Audit page.")
-        if name and name not in places and is_local():
-            return explorer_of(find_bundle(name))
-        return explorer_of(places.get(name or "", next(iter(places.values()))))
+        if name == YOURS:
+            if (folder := own_bundle()) is None:
+                raise InputError("This link is to a visitor's own data, which it does not carry. Upload it on Audit.")
+            return kept("explorer", (folder, _changed_at(folder)), lambda: Explorer(open_bundle(folder)))
+        if name in (shared := _shared_bundles()):
+            return explorer_of(shared[name])
+        if not is_owner():
+            raise InputError(f"There is no demo called {name}. The demos are: {listing(shared)}. {why_no_paths()}")
+        return explorer_of(find_bundle(user_path(name)))
+
+
+def choose_manifest() -> str:
+    """The path that the owner typed, if any."""
+    if is_owner():
+        label, key = "A manifest on this machine", links.widget_key("manifest")
+        return links.free_text("manifest", "", lambda path: st.sidebar.text_input(label, path, key=key)).strip()
+    if links.get("manifest"):
+        st.warning(f"The link names a manifest, but this page shows the demo. {why_no_paths()}")
+    return ""
+
+
+def why_no_paths() -> str:
+    if is_local():
+        return "To open files on this machine, follow the link that the app printed in its terminal."
+    return "The app is open to a network, so it takes no paths."
 
 
 def explorer_of(folder: Path) -> Explorer:
-    return _explorer(folder, _changed_at(*(folder / file for file in (MANIFEST, FEATURES, ROWS))))
+    return _explorer(folder, _changed_at(folder))
 
 
 def link_to(page: str, label: str, demo: str, setting: Setting) -> None:
@@ -63,94 +102,61 @@ def link_to(page: str, label: str, demo: str, setting: Setting) -> None:
 
 
 def choose_condition(default: Condition = "leaked", key: str = "condition") -> Condition:
-    condition = st.segmented_control(
-        "Condition",
-        CONDITIONS,
-        default=default,
-        required=True,
-        format_func=CONDITION_NAMES.__getitem__,
-        key=key,
-        label_visibility="collapsed",
-        **IN_URL,
-    )
-    return condition or default
+    return links.one_of(st.segmented_control, "Condition", key, CONDITION_NAMES, default, label_visibility="collapsed")
 
 
 def choose_setting(explorer: Explorer, condition: Condition) -> Setting:
     bundle = explorer.bundle
-    opening: list[str] | None = [bundle.opening_class]
-    if st.session_state.pop("bundle_changed", False):
-        st.session_state["class"], opening = opening, None  # Streamlit warns of a default beside a set value
     with st.sidebar:
-        held_out = st.multiselect(
-            "Held-out classes", bundle.classes, opening, key="class", help=explained("OOD", "ID"), **IN_URL
+        held_out = links.some_of(
+            "Held-out classes", "class", bundle.classes, [bundle.opening_class], help=explained("OOD", "ID")
         )
-        percent = st.slider(
+        percent = links.slider(
             "Share of the class that leaks",
-            0,
-            100,
-            100,
+            "leak",
+            low=0,
+            high=100,
+            default=100,
+            step=1,
             format="%d%%",
-            key="leak",
             disabled=condition != "leaked",
             help="How much of the class stays in the fit set. The model trains on all of it.\n\n"
             + explained("fit set"),
-            **IN_URL,
         )
-        features = st.radio(
-            "Detectors score",
-            explorer.feature_kinds,
-            explorer.feature_kinds.index(bundle.opening_features),
-            help=explained("features", "head"),
-            format_func=FEATURE_NAMES.__getitem__,
-            key="features",
-            **IN_URL,
+        kinds = {kind: FEATURE_NAMES[kind] for kind in explorer.feature_kinds}
+        features = links.one_of(
+            st.radio, "Detectors score", "features", kinds, bundle.opening_features, help=explained("features", "head")
         )
     return Setting(tuple(name for name in bundle.classes if name in held_out), condition, percent / 100, features)
+
+
+def choose_backbone_map(setting: Setting) -> bool:
+    """Whether to map the frozen backbone's features, and not those that the detectors score."""
+    with st.sidebar:
+        return links.one_of(st.radio, "The map shows", "map", MAP_NAMES, False, disabled=setting.features == "frozen")
 
 
 def choose_rule() -> Rule:
     with st.sidebar:
         st.markdown("**The fingerprint fires when**", help=explained("fingerprint", "decodability", "reader"))
-        decodable = st.slider("Decodability is at least", 0.5, 1.0, Rule.decodable, 0.01, key="decodable", **IN_URL)
-        detectable = st.slider(
-            "and the best AUROC is under", 0.3, 1.0, Rule.detectable, 0.01, key="detectable", **IN_URL
-        )
+        decodable = links.slider("Decodability is at least", "decodable", 0.5, 1.0, Rule.decodable, 0.01)
+        detectable = links.slider("and the best AUROC is under", "detectable", 0.3, 1.0, Rule.detectable, 0.01)
     return Rule(decodable, detectable)
 
 
-def previews_of(bundle: Bundle) -> pd.DataFrame:
-    """The bundle's previews. If it has none, the sidebar offers to take them from the source."""
-    if previews_file(bundle) is None and is_local() and not bundle.manifest.get("temporary"):
-        with st.sidebar.expander("Show pictures or text"), st.form("source", border=False):
-            source = st.text_input(
-                "Where is the source?",
-                bundle.manifest.get("download", ""),
-                help="A folder or table on this machine, or torchvision:NAME to download it.",
-            )
-            if st.form_submit_button("Load") and source.strip():
-                with st.spinner("Opening the source"), working():
-                    save_previews(bundle, open_source(source.strip()), cached_previews(bundle))
-                st.rerun()
-    if credit := bundle.manifest.get("credit"):
-        st.sidebar.caption(plain(f"{bundle.title}. {credit}"))
-    return stored_previews(bundle)
+def _shared_bundles() -> dict[str, Path]:
+    """The demos, after the bundle that the app was started with. `--host` shares that one with every visitor."""
+    places = {}
+    if (folder := os.environ.get(OWN_BUNDLE)) and (is_owner() or not is_local()):
+        places[Path(folder).name] = Path(folder)
+    return places | {name: folder for name, folder in demos().items() if name not in places}
 
 
-def stored_previews(bundle: Bundle) -> pd.DataFrame:
-    file = previews_file(bundle)
-    return _previews(bundle, bundle.content_key, file and (str(file), _changed_at(file)))
-
-
-def _changed_at(*files: Path) -> tuple[int, ...]:
+def _changed_at(folder: Path) -> tuple[int, ...]:
+    files = [folder / name for name in (MANIFEST, FEATURES, ROWS)]
     return tuple(file.stat().st_mtime_ns for file in files if file.exists())
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _explorer(folder: Path, changed_at: tuple[int, ...]) -> Explorer:
     return Explorer(open_bundle(folder))
-
-
-@st.cache_resource(max_entries=4, show_spinner=False)
-def _previews(_bundle: Bundle, content_key: str, version: object) -> pd.DataFrame:
-    return read_previews(_bundle)

@@ -7,15 +7,17 @@ import streamlit as st
 
 from oodleak_core.result import SCORERS
 from oodleak_core.sets.arrays import spread_sample
+from oodleak_core.support.wording import counted
 from oodleak_core.views import charts, frames
 from oodleak_core.views.report import html
 from oodleak_core.views.scene import Scene
-from pages.parts.controls import IN_URL
+from pages.parts import links
 from pages.parts.frame import draw, heading
 
 COLOURS = {"set": "Set", "label": "Class", **{name: f"{title} score" for name, title in SCORERS.items()}}
 GALLERY = {"image": 6, "text": 4, None: 6}  # cards, by the kind of preview
-BRUSHED_CARDS = 6
+MAP_HEIGHT = 370
+NEAREST = {"image": 4, "text": 1, None: 4}  # fit rows beside a brushed row
 
 
 def cards(scene: Scene, rows: Any, opening: str = "") -> list[dict[str, Any]]:
@@ -27,18 +29,16 @@ def cards(scene: Scene, rows: Any, opening: str = "") -> list[dict[str, Any]]:
 
 
 def choose_colour() -> str:
-    return st.sidebar.selectbox(
-        "Colour the map by", list(COLOURS), format_func=COLOURS.__getitem__, key="colour", **IN_URL
-    )
+    return links.one_of(st.sidebar.selectbox, "Colour the map by", "colour", COLOURS, "set")
 
 
-def show_map(scene: Scene, colour: str, of: str) -> pd.DataFrame:
-    """Draw the map, and return the rows under its brush."""
+def show_map(scene: Scene, colour: str) -> pd.DataFrame:
+    """Draw the map, and return the points under its brush."""
     drawn = frames.map_frame(scene, colour if colour in SCORERS else "knn")
     total, method = sum(map(len, scene.rows.values())), scene.map.method
-    sample = f"{len(drawn):,} of {total:,} rows. " * (len(drawn) < total)
-    heading(f"{method} of {of}", f"{sample}Hover, or drag a box.", "map", "fit set", "ID test set", "OOD test set")
-    options = ("score" if colour in SCORERS else colour, scene.preview_kind, method)
+    sample = f"{len(drawn):,} of {total:,} rows. " if len(drawn) < total else ""
+    heading(scene.map_title, f"{sample}Drag a box.", "map", "fit set", "ID test set", "OOD test set")
+    options = ("score" if colour in SCORERS else colour, scene.preview_kind, method, MAP_HEIGHT)
     event = draw(drawn, charts.scatter, *options, key=f"map-{scene.atlas.content_key}-{method}", on_select="rerun")
     if scene.map.state == "waiting":
         _await_umap(scene)
@@ -46,8 +46,7 @@ def show_map(scene: Scene, colour: str, of: str) -> pd.DataFrame:
         st.caption("The UMAP could not be computed, so this stays a PCA. The terminal has the cause.")
     if not (box := event.selection.get("brush")):
         return pd.DataFrame()
-    rows = frames.rows_frame(scene)
-    return rows[rows["x"].between(*sorted(box["x"])) & rows["y"].between(*sorted(box["y"]))]
+    return drawn[drawn["x"].between(*sorted(box["x"])) & drawn["y"].between(*sorted(box["y"]))]
 
 
 @st.fragment(run_every=2)
@@ -58,18 +57,14 @@ def _await_umap(scene: Scene) -> None:
 
 
 def show_brushed(scene: Scene, brushed: pd.DataFrame) -> None:
-    heading(f"{len(brushed):,} rows in the box", "Each row, then its nearest fit rows in the features that are scored.")
-    listed = brushed.sort_values("knn", ascending=False).head(frames.DRAWN_ROWS)  # test rows first, the most OOD on top
-    near = scene.nearest_fit_rows(listed.index.to_numpy(), 4)
-    strips = [
-        cards(scene, [row], f"{name}, ") + cards(scene, others[: 2 if scene.preview_kind == "text" else None])
-        for row, name, others in zip(listed.index[:BRUSHED_CARDS], listed["set"], near, strict=False)
-    ]
-    nearest = [", ".join(f"{scene.labels[row]} ({scene.names[row]})" for row in others) for others in near]
-    table = listed[["row", "set", "label"]].assign(**{"nearest fit rows": nearest})
-    with st.container(horizontal=True):
-        st.html(html.gallery(strips, True), width="content")
-        st.dataframe(table.rename(columns={"label": "class"}), hide_index=True)
+    heading(f"{counted(len(brushed), 'point')} in the box", "Click outside it for the ROC curves.")
+    listed = brushed.sort_values("score", ascending=False)  # test rows first, the most OOD on top
+    near = scene.nearest_fit_rows(listed.index.to_numpy(), NEAREST[None])
+    first = cards(scene, listed.index[:1], f"{listed['set'].iloc[0]}, ")
+    st.html(html.gallery([first + cards(scene, near[0][: NEAREST[scene.preview_kind]], "fit, ")], True))
+    table = listed[["row", "set", "label"]].rename(columns={"label": "class"})
+    table["its nearest fit rows"] = [", ".join(dict.fromkeys(scene.labels[rows])) for rows in near]
+    st.dataframe(table, hide_index=True, height=220)
 
 
 def show_ood_and_suspects(scene: Scene) -> None:

@@ -1,7 +1,5 @@
 """What surrounds a page's content: its style, errors, progress and chart drawing."""
 
-import re
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,75 +9,71 @@ from typing import Any, TypeVar
 
 import pandas as pd
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.progress import reporting
 from oodleak_core.views import charts
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import STYLE
+from pages.parts import links
+from pages.parts.markdown import plain
+from pages.serving.gate import browser_id
+from pages.serving.visitors import Visitor, visitor_of
 
 T = TypeVar("T")
-PAGE_STYLE = """
-[data-testid="stMainBlockContainer"] { padding: 1.4rem 3rem 4rem 2.5rem; max-width: 1500px; }
-[data-testid="stHeader"], [data-testid="stHeader"] div { background: transparent; pointer-events: none; }
-[data-testid="stHeader"] button { pointer-events: auto; }
-[data-testid="stSidebarHeader"] { height: 1.8rem; margin-bottom: 0; }
-[data-testid="stSidebar"] h1 { padding: 0 0 0.8rem; }
-.st-key-navigation { display: grid; grid-template-columns: repeat(3, auto); margin-left: -0.5rem; }
-.st-key-navigation a { margin: 0; }
-.st-key-navigation [data-testid="stElementContainer"] { margin: 0; }
-.st-key-steps button { min-height: 2rem; text-align: left; }
-.st-key-words [data-testid="stMarkdown"] p { font-size: 1.1rem; }
-.st-key-words [data-testid="stButtonGroup"] button { padding: 0.25rem 0.6rem; }
-[data-testid="stVegaLiteChart"] { overflow-x: auto; max-width: 100%; }
-[class*="st-key-beside_"], :has(> [class*="st-key-beside_"]) { min-width: min(320px, 100%); }
-@media (max-width: 640px) {
-  [data-testid="stMainBlockContainer"] { padding: 2.8rem 1rem 4rem; }
-  canvas.marks { max-width: calc(100vw - 2rem); height: auto !important; }
-}
-#vg-tooltip-element img { width: 96px; }
-"""
+PAGE_STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+SIDEBAR_WIDTH = 280
 PAGES = ("Learn", "Explore", "Audit", "Compare", "Reproduce", "Screen")
+CLOSE_LABELS = {"titlePadding": 6, "labelPadding": 4}
+COMPACT = {"config": {"axis": CLOSE_LABELS, "axisX": CLOSE_LABELS, "axisY": CLOSE_LABELS}}  # Streamlit's theme is airy
 PATIENCE_SECONDS = 0.7  # work that ends sooner shows no bar
 
 
 def open_page(title: str) -> None:
-    st.set_page_config(page_title=f"{title} · oodleak", page_icon="💧", layout="wide")
+    st.set_page_config(f"{title} · oodleak", "💧", layout="wide", initial_sidebar_state=SIDEBAR_WIDTH)
     st.html(f"<style>{STYLE}{PAGE_STYLE}</style>")
+    last_views()[title] = links.arrive(title)
     st.sidebar.title("oodleak", anchor=False)
     with st.sidebar.container(horizontal=True, gap=None, key="navigation"):
         for name in PAGES:
-            st.page_link(f"pages/{name.lower()}.py", label=name)
+            st.page_link(f"pages/{name.lower()}.py", label=name, query_params=last_views().get(name))
 
 
-def is_local() -> bool:
-    """Whether only this machine can reach the app. If not, no visitor may name a path on it."""
-    return st.get_option("server.address") in ("localhost", "127.0.0.1", "::1")
+def last_views() -> dict[str, links.Query]:
+    """By page, the view that its link in the sidebar opens."""
+    return own_state().setdefault("last_views", {})
+
+
+def visitor() -> Visitor:
+    context = get_script_run_ctx()
+    session = context.session_id if context else ""
+    return visitor_of(browser_id() or session, session)
+
+
+def own_state() -> dict[str, Any]:
+    """For this visitor alone. Unlike a widget's value, it lasts through a change of page and a reload."""
+    return visitor().state
 
 
 def own_folder() -> Path:
-    """A folder for this visitor alone, which is deleted when their session ends."""
-    if "own_folder" not in st.session_state:
-        st.session_state["own_folder"] = tempfile.TemporaryDirectory(prefix="oodleak-", ignore_cleanup_errors=True)
-    return Path(st.session_state["own_folder"].name)
+    """For this visitor alone, and deleted soon after they leave."""
+    return visitor().folder
 
 
 def kept(name: str, key: object, compute: Callable[[], T]) -> T:
-    """This visitor's last result of a kind, computed again when `key` changes. No one else can reach it."""
-    if st.session_state.get(f"kept_{name}", (object(),))[0] != key:
-        st.session_state.pop(f"kept_{name}", None)
-        st.session_state[f"kept_{name}"] = key, compute()
-    return st.session_state[f"kept_{name}"][1]
-
-
-def plain(text: str) -> str:
-    """Escape Markdown, so that a user's text stays text."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+    """This visitor's last result of a kind, computed again when `key` changes."""
+    results = own_state().setdefault("kept", {})
+    last = results.get(name)
+    if last is None or last[0] != key:
+        last = results[name] = None  # frees the old result before the new one is made
+        last = results[name] = key, compute()
+    return last[1]
 
 
 @contextmanager
-def working() -> Iterator[None]:
-    """Show the progress of slow work, and bad input as a message that ends the run."""
+def working(ends_run: bool = True) -> Iterator[None]:
+    """Show the progress of slow work, and bad input as a message, after which the run ends unless told not to."""
     bar, due = st.empty(), time.monotonic() + PATIENCE_SECONDS
 
     def show(task: str, done: int, total: int) -> None:
@@ -93,14 +87,16 @@ def working() -> Iterator[None]:
             yield
     except (InputError, OSError) as error:
         bar.error(plain(str(error)), icon=":material/error:")
-        st.stop()
-    bar.empty()
+        if ends_run:
+            st.stop()
+    else:
+        bar.empty()
 
 
 def heading(title: str, caption: str, *terms: str) -> None:
-    aside = f" &nbsp; :gray[:small[{plain(caption)}]]" * bool(caption)
+    aside = f" &nbsp; :gray[:small[{plain(caption)}]]" if caption else ""
     st.markdown(f"**{title}**{aside}", help=explained(*terms) or None, width="content")
 
 
 def draw(table: pd.DataFrame, chart: Callable[..., charts.Chart], *options: Any, **widget: Any) -> Any:
-    return st.vega_lite_chart(table, deepcopy(charts.spec(chart, *options)), **widget)
+    return st.vega_lite_chart(table.reset_index(drop=True), deepcopy(charts.spec(chart, *options) | COMPACT), **widget)

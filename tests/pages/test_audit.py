@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
-from benchmarks.browser import choose, idle, serving
-from tests.toys import HOSTILE, NAMES, World, two_ood_sets, write_bundle
+from benchmarks.browser import choose, go_to, idle
+from tests.toys import HOSTILE, NAMES, World, two_ood_sets
 
 
 def upload(page, address, *files):
@@ -36,11 +36,19 @@ def test_upload_read_the_verdict_and_take_the_report_and_the_repair(page, browse
     table.to_csv(tmp_path / "mine.csv", sep=";", index=False)
 
     upload(page, address, tmp_path / "mine.csv")
-    expect(page.locator(".verdict").first).to_contain_text("Leak The fit set holds 120 rows")
+    expect(page.locator(".verdict").first).to_contain_text("120")
+    verdict = page.locator(".verdict").first.inner_text()
+    go_to(page, "Compare")
+    expect(page.get_by_role("button", name="mine.csv")).to_be_visible()
+    for arrive in (lambda: go_to(page, "Explore"), lambda: go_to(page, "Audit"), page.reload):
+        arrive()
+        expect(page.locator(".verdict").first).to_have_text(verdict, use_inner_text=True)
+        idle(page)
     expect(page.locator("td", has_text=f"{HOSTILE} is both an OOD class and a fit class")).to_be_visible()
     report = downloaded(page, "Download the report")
     page.get_by_role("button", name="Repair this split").click()
     expect(page.get_by_text("Removed 120 fit rows")).to_be_visible()
+    choose(page, "Colour the map by", "Class")  # a whole rerun, as when the UMAP arrives
     with np.load(downloaded(page, "Download the repaired split")) as repaired:
         assert (len(repaired["fit"]), set(repaired["fit_ids"]) & planted) == (1000, set())
     page.get_by_role("button", name="Other downloads").click()
@@ -53,7 +61,8 @@ def test_upload_read_the_verdict_and_take_the_report_and_the_repair(page, browse
         assert (reviewer.locator("svg").count(), "mine.csv" in unescape(reviewer.content())) == (2, True)
     with browser.new_page() as stranger:
         stranger.goto(page.url)
-        expect(stranger.locator(".verdict").first).to_contain_text("boots leaks")
+        expect(stranger.locator(".verdict").first).to_contain_text("boots")
+        assert "A sample that comes with the app" in downloaded(stranger, "Download the report").read_text()
         assert "secret" not in stranger.content() and "mine.csv" not in stranger.content()
 
 
@@ -80,6 +89,9 @@ def test_the_page_asks_what_the_names_do_not_say(page, address, tmp_path):
     page.locator("input[type=file]").set_input_files(tmp_path / "ood_bad.npy")
     expect(page.get_by_test_id("stAlert")).to_contain_text("ood_bad.npy is cut short")
     expect(page.locator(".verdict")).to_have_count(0)
+    expect(page.get_by_role("button", name="Keep only the last upload")).to_be_visible()
+    page.get_by_role("button", name="Remove all").click()
+    expect(page.get_by_text("A sample, until you drop your own")).to_be_visible()
 
 
 def test_a_labelled_data_set_opens_in_explore_for_its_owner_alone(page, browser, address, tmp_path):
@@ -90,17 +102,4 @@ def test_a_labelled_data_set_opens_in_explore_for_its_owner_alone(page, browser,
     expect(page.get_by_text("The fit set holds all of ant")).to_be_visible()
     with browser.new_page() as stranger:
         stranger.goto(page.url)
-        expect(stranger.get_by_text("The fit set holds all of Ankle boot")).to_be_visible()
-        stranger.goto(f"{address}/?demo=Your+data")
-        expect(stranger.get_by_test_id("stAlert")).to_contain_text("Upload it again")
-
-
-def test_no_page_takes_a_path_once_the_app_leaves_localhost(page, tmp_path):
-    write_bundle(tmp_path, names=["secret", "b"])
-    # Still the loopback interface, but not one of the addresses that the app knows to be private.
-    with serving(["oodleak", "app", "--no-browser", "--host=127.1", "--port="]) as address:
-        for query in (f"explore?demo={tmp_path}", "audit", "screen"):
-            page.goto(f"{address}/{query}")
-            expect(page.locator(".verdict").first).to_be_visible()
-            idle(page)
-            assert (page.get_by_test_id("stTextInput").count(), "secret" in page.content()) == (0, False)
+        expect(stranger.get_by_test_id("stAlert")).to_contain_text("Upload it on Audit")

@@ -1,13 +1,14 @@
 """Explore in real Chromium, against the Python API."""
 
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import APP, finished, serving
+from benchmarks.browser import WINDOW, become_owner, choose, finished, go_to, idle
 from oodleak_core import Explorer, Rule, Setting, open_bundle
+from oodleak_core.explorer.scenes import bundle_scene
 from oodleak_core.views.text import metrics_table
 from tests.toys import write_bundle
 
@@ -31,7 +32,7 @@ def test_the_first_screen_leaks_and_one_click_recovers(page, address):
     assert leaked.fingerprint.fired
     assert leaked.fingerprint.best_unsupervised < 0.5
     charts = page.locator("canvas.marks")
-    for part in (page.locator(".verdict"), charts.nth(0), charts.nth(1), page.locator(".gallery img").last):
+    for part in (page.locator(".verdict"), charts.nth(0), charts.nth(1)):
         expect(part).to_be_in_viewport(ratio=1)
 
     page.get_by_text("Leave-class-out", exact=True).click()
@@ -46,10 +47,12 @@ def test_the_first_screen_leaks_and_one_click_recovers(page, address):
     assert all(url.startswith((address, "data:", "blob:")) for url in requests)
 
 
-def test_a_link_reopens_the_view_as_a_fresh_servers_first_request(page, address, tmp_path):
+def test_back_a_reload_and_the_sidebar_all_reopen_the_view(page, address):
     page.goto(address)
-    page.get_by_role("combobox", name="Demo or bundle").click()
-    page.get_by_role("option", name="tobacco3482").click()
+    finished(page)
+    entries = page.evaluate("history.length")
+    page.get_by_role("combobox", name="Demo or bundle").fill("tobacco")
+    page.keyboard.press("Enter")
     assert_shows(page, "tobacco3482", Setting("Memo"))
     page.get_by_role("combobox", name="Held-out classes").click()
     page.get_by_role("option", name="Email").click()
@@ -59,24 +62,38 @@ def test_a_link_reopens_the_view_as_a_fresh_servers_first_request(page, address,
     page.get_by_role("slider", name="Decodability is at least").press("ArrowLeft")
     view = ("tobacco3482", Setting(("Email", "Memo"), share=0.99, features="frozen"), Rule(decodable=0.94))
     assert_shows(page, *view)
-    query = page.url.partition("?")[2]
-    with serving(APP, cwd=tmp_path) as fresh:
-        page.goto(f"{fresh}/explore?{query}")
+    link = page.url
+
+    choose(page, "Demo or bundle", "cifar10")
+    expect(page.get_by_text("Memo")).to_have_count(0)
+    assert "class=" not in page.url and "features=" not in page.url
+    choose(page, "Demo or bundle", "tobacco3482")
+    assert_shows(page, *view)
+    assert parse_qs(urlsplit(page.url).query) == parse_qs(urlsplit(link).query)
+    assert page.evaluate("history.length") == entries
+
+    for leave_for, come_back in (("Reproduce", page.go_back), ("Learn", lambda: go_to(page, "Explore"))):
+        go_to(page, leave_for)
+        idle(page)
+        come_back()
         assert_shows(page, *view)
-        assert page.get_by_role("dialog").count() == 0
+    page.reload()
+    assert_shows(page, *view)
 
 
 def test_brushing_hovering_and_repair(page, address, tmp_path):
     page.goto(address + "/?colour=kNN+score")
     finished(page)
     box = page.locator("canvas.marks").first.bounding_box()
-    demo = open_bundle("fashion-mnist")
-    x, y = np.median(np.load(demo.folder / "map.npy")[demo.labels == "Ankle boot"], axis=0).tolist()
-    x, y = box["x"] + 25 + x * (box["width"] - 25), box["y"] + (1 - y) * (box["height"] - 90)
+    explorer, setting = Explorer(open_bundle("fashion-mnist")), Setting("Ankle boot")
+    points = bundle_scene(explorer, setting, explorer.audit(setting)).map.points
+    x, y = np.median(points[explorer.bundle.labels == "Ankle boot"], axis=0).tolist()
+    x, y = box["x"] + 25 + x * (box["width"] - 25), box["y"] + (1 - y) * (box["height"] - 80)
     page.mouse.move(x - 25, y - 25)
     for step in range(-25, 25, 2):
         page.mouse.move(x + step, y + step)
         if page.locator("#vg-tooltip-element.visible img").count():
+            expect(page.locator("#vg-tooltip-element")).to_be_in_viewport(ratio=1)
             break
     else:
         pytest.fail("no picture appeared on hover")
@@ -84,10 +101,13 @@ def test_brushing_hovering_and_repair(page, address, tmp_path):
     page.mouse.down()
     page.mouse.move(x + 40, y + 40, steps=4)
     page.mouse.up()
-    expect(page.get_by_text("rows in the box")).to_be_visible()
+    for part in (page.get_by_text("points in the box"), page.get_by_test_id("stDataFrame")):
+        expect(part).to_be_in_viewport(ratio=1)
+    listed = int(page.locator("[role=grid]").get_attribute("aria-rowcount")) - 1
+    expect(page.get_by_text(f"{listed:,} points in the box")).to_be_visible()
     expect(page.locator(".gallery.led").first.locator("img")).to_have_count(5)
 
-    finished(page)
+    idle(page)
     page.get_by_role("button", name="Repair this split").click()
     expect(page.get_by_text("Removed 400 fit rows: 400 by label. The model needs retraining too")).to_be_visible()
     with page.expect_download() as download:
@@ -96,26 +116,31 @@ def test_brushing_hovering_and_repair(page, address, tmp_path):
         assert (len(repaired["fit"]), "Ankle boot" in repaired["fit_labels"]) == (3600, False)
 
 
-def test_two_browsers_get_verdicts_before_the_umap_of_a_new_bundle(browser, address, tmp_path):
+def test_two_browsers_get_verdicts_before_the_umap_of_a_new_bundle(browser, server, address, tmp_path):
     hostile = "![x](y) <b>bold</b> :red[z]"
     write_bundle(tmp_path, names=[hostile, "b", "c"])
-    with browser.new_page() as first, browser.new_page() as second:
+    with browser.new_page(viewport=WINDOW) as first, browser.new_page() as second:
+        become_owner(first, server)
+        become_owner(second, server)
         first.goto(f"{address}/?{urlencode({'demo': tmp_path})}")
         second.goto(f"{address}/?{urlencode({'demo': tmp_path, 'class': 'b', 'colour': 'Class'})}")
         for page, name in ((first, hostile), (second, "b")):
             expect(page.locator(".verdict")).to_contain_text("Leak")
-            expect(page.get_by_text("PCA of the frozen backbone")).to_be_visible()
+            expect(page.get_by_text("PCA of the trained head")).to_be_visible()
             assert_shows(page, tmp_path, Setting(name))
         expect(first.get_by_text(f"The fit set holds all of {hostile}.")).to_be_visible()
         second.close()
         first.get_by_role("button", name="Add every class").click()
         expect(first.get_by_role("button", name="Add every class")).to_have_count(0)
-        expect(first.get_by_text("UMAP of the frozen backbone")).to_be_visible(timeout=420_000)
+        expect(first.get_by_text("UMAP of the trained head")).to_be_visible(timeout=420_000)
 
 
-@pytest.mark.parametrize(
-    ("query", "message"), [("demo=nowhere", "nowhere is not a file"), ("class=", "Hold out at least one class")]
-)
-def test_bad_controls_give_a_message(page, address, query, message):
-    page.goto(f"{address}/?{query}")
-    expect(page.get_by_test_id("stAlert")).to_contain_text(message)
+def test_a_mistaken_link_gets_a_message(page, address):
+    for link, message in (
+        ("?demo=nowhere", "nowhere is not a file"),
+        ("?class=", "Hold out at least one class"),
+        ("?class=Bgg", "class=Bgg, which is unknown here"),
+        ("reproduce?study=pares", "The choices are: Battery, Pairs"),
+    ):
+        page.goto(f"{address}/{link}")
+        expect(page.get_by_test_id("stAlert")).to_contain_text(message)

@@ -1,6 +1,7 @@
 """The lesson's words must be true wherever its controls stand."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors
 
-from oodleak_core import Explorer, open_bundle
+from oodleak_core import Explorer, Setting, open_bundle
+from oodleak_core.explorer.scenes import bundle_scene
 from pages.lesson import narration, toy
 
 DEMO = Explorer(open_bundle(narration.DEMO))
@@ -34,6 +36,19 @@ def test_the_toy_is_plain_knn_and_its_words_follow(distance, share):
     found, words = world.result.metrics["knn"], " ".join(narration.decodable(world.result).words)
     assert (f"{found.auroc:.2f}**, below chance" in words) == (found.high < 0.5)
     assert ("fingerprint" in words) == (distance > 0 and share == 1)
+
+
+def test_the_trousers_island_forms_and_melts_into_the_dresses():
+    def shore(condition):
+        """How far the map puts a trouser from the nearest picture of another class, and that picture's class."""
+        setting = Setting(narration.CLASS, condition)
+        scene = bundle_scene(DEMO, setting, DEMO.audit(setting), umap=False)
+        points, others = scene.map.points, scene.rows["id_test"]
+        gaps, nearest = NearestNeighbors(n_neighbors=5).fit(points[others]).kneighbors(points[scene.rows["ood_test"]])
+        return np.median(gaps[:, -1]), Counter(scene.labels[others[nearest]].ravel()).most_common(1)[0][0]
+
+    (island, _), (melted, neighbour) = shore("leaked"), shore("retrained")
+    assert (island > 0.3, melted < 0.1, neighbour) == (True, True, "Dress")
 
 
 def test_the_examples_show_what_their_steps_say():

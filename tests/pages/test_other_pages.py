@@ -27,6 +27,9 @@ def test_compare_ranks_as_the_api_does_and_exports(page, address):
 
     choose(page, "Benchmark", "Your own split")
     expect(page.get_by_text("From leaked to fit-excluded")).to_be_visible()
+    for group, columns in (("Near", 1), ("Neither", 0)):
+        page.get_by_role("radiogroup", name="boots").get_by_role("radio", name=group).click()
+        expect(page.locator("th", has_text="near AUROC")).to_have_count(columns)
     choose(page, "Benchmark", "CIFAR-10, near and far")
     expect(page.get_by_role("row", name="MSP 0.880")).to_be_visible()
 
@@ -43,6 +46,23 @@ def test_reproduce_shows_each_study_and_opens_a_setting_in_explore(page, address
     page.goto(page.url)
     page.get_by_role("link", name="Open this setting in Explore").click()
     expect(page.get_by_text("fine-tuned without Memo")).to_be_visible()
+
+
+def test_a_point_of_the_plane_can_be_picked_a_second_time(page, address):
+    page.goto(f"{address}/reproduce")
+    setting, plane = page.get_by_role("combobox", name="Setting"), page.locator("canvas.marks")
+    plane.scroll_into_view_if_needed()
+    idle(page)
+    first, box = setting.input_value(), plane.bounding_box()
+    for x in range(int(box["width"]) - 10, 0, -4):  # along the top, where the decodable classes lie
+        plane.hover(position={"x": x, "y": 40})
+        if page.locator("#vg-tooltip-element.visible").count():
+            break
+    for _ in range(2):
+        plane.click(position={"x": x, "y": 40})
+        expect(setting).not_to_have_value(first)
+        choose(page, "Setting", first)
+        idle(page)
 
 
 def test_marks_are_saved_as_they_go_and_end_in_a_residual(page, address, tmp_path):
