@@ -48,7 +48,7 @@ def before_and_after(manifest: Manifest, file: Path) -> pd.DataFrame:
     """`file` has a `split` or `set` column, a `path` or `id` column, and a column of scores for each detector."""
     table = read_table(file, columns.is_text)
     split, path = _first_column(table, columns.SPLIT), _first_column(table, ("path", "id"))
-    detectors = [name for name in table if table[name].dtype.kind == "f" and not columns.NOT_FEATURES.fullmatch(name)]
+    detectors = [name for name in table if _holds_scores(table[name])]
     if not (split and path and detectors):
         raise InputError(f"{file.name} needs a split, a path and a score column. It has: {listing(table.columns)}.")
     roles = table[split].fillna("").map(lambda name: role_of(words_of(name)))
@@ -71,6 +71,11 @@ def before_and_after(manifest: Manifest, file: Path) -> pd.DataFrame:
             for name in detectors
         }
     return pd.DataFrame(aurocs)
+
+
+def _holds_scores(column: pd.Series) -> bool:
+    """A column of decimals does, unless its name says that it holds something else, such as labels."""
+    return column.dtype.kind == "f" and columns.kind_by_name(str(column.name)) in (None, "scores", "conf")
 
 
 def _first_column(table: pd.DataFrame, names: Iterable[str]) -> str | None:

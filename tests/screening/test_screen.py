@@ -242,8 +242,9 @@ def test_auroc_before_and_after_cleaning(tmp_path):
     scores = np.r_[rng.normal(size=60), rng.normal(2, size=50), rng.normal(size=30)]
     paths = [f"id{at}" for at in range(60)] + [f"C:\\ood\\a\\{at}.png" for at in range(80)]
     table = pd.DataFrame({"Split": ["Test"] * 60 + ["OOD"] * 80, "Path": paths, HOSTILE: scores})
-    table.to_csv(tmp_path / "scores.csv", sep=";")
-    found = [float(cell[:5]) for cell in effects.before_and_after(manifest, tmp_path / "scores.csv").iloc[0]]
+    table.assign(y=1.0, prediction=2.0).to_csv(tmp_path / "scores.csv", sep=";")
+    (cells,) = effects.before_and_after(manifest, tmp_path / "scores.csv").to_numpy()
+    found = [float(cell[:5]) for cell in cells]
     assert found == pytest.approx([roc_auc_score(np.arange(end) >= 60, scores[:end]) for end in (140, 110)], abs=1e-3)
     table.assign(Path="other").to_csv(tmp_path / "scores.csv")
     with pytest.raises(InputError, match="among the manifest's kept images"):
