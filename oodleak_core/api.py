@@ -9,7 +9,7 @@ from oodleak_core.pipeline import audit_split
 from oodleak_core.readers.files import read_split
 from oodleak_core.readers.from_arrays import split_from
 from oodleak_core.repairs import Repair, repair_split
-from oodleak_core.sets.split import Split
+from oodleak_core.sets.split import Split, Treatment
 from oodleak_core.support.terminal import showing_progress
 from oodleak_core.views.audit import Audit
 
@@ -26,17 +26,21 @@ def audit(
 ) -> Audit:
     """Say whether an OOD benchmark leaks. Bad input raises InputError.
 
-    Give three sets, or one Split. Each set is a 2-D array, tensor or frame with one row an example. For several OOD
-    sets, give `ood_test` and what goes with it as dicts. What else is `known` goes in these keywords:
+    Give three sets, one frame with a split column, or one Split. Each set is a 2-D array, tensor or frame with one row
+    an example. For several OOD sets, give `ood_test` and what goes with it as dicts.
+    What else is `known` goes in these keywords:
 
         fit_labels, id_test_labels, ood_test_labels   names or numbers, one a row
         fit_ids, id_test_ids, ood_test_ids            what to call each row
         fit_groups, id_test_groups, ood_test_groups   the patient, video or author that each row comes from
         fit_logits, id_test_logits, ood_test_logits   the model's logits, which show what it was trained on
+        fit_is_ood, id_test_is_ood                    rows that your own data marks as OOD
         id_val, ood_val                               validation sets
         scores                                        your detectors: {name: (ID test scores, OOD test scores)}
         trained_on                                    the classes that the model trained on, or a file of them
         head_weight, head_bias                        the model's last linear layer
+        treat_as                                      "embeddings" or "table", if the features should not decide
+        roles                                         what a frame's columns are, as in {"age": "features"}
 
     A higher score means more OOD. `rule` holds the fingerprint's thresholds, which do not affect the verdict.
     A long audit shows its `progress` on standard error.
@@ -49,13 +53,14 @@ def audit_files(
     *paths: str | Path,
     roles: Mapping[str, str] | None = None,
     trained_on: Iterable[Any] | Path | None = None,
+    treat_as: Treatment | None = None,
     seed: int = 0,
     rule: Rule = Rule(),
     progress: bool = True,
 ) -> Audit:
-    """Audit the split in some files or folders. `roles` says what a set is, as in {"svhn": "ood_test"}."""
+    """Audit the split in some files or folders. `roles` answers questions, as in {"svhn": "ood_test"}."""
     with showing_progress(progress):
-        return audit_split(read_split(*paths, roles=roles, trained_on=trained_on), seed, rule)
+        return audit_split(read_split(*paths, roles=roles, trained_on=trained_on, treat_as=treat_as), seed, rule)
 
 
 def audit_model(

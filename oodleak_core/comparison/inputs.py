@@ -10,7 +10,7 @@ from oodleak_core.explorer.head import train_linear
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.labels import class_key, class_keys
 from oodleak_core.sets.model import apply_layer
-from oodleak_core.sets.split import SET_NAMES, TESTS, Role, Split
+from oodleak_core.sets.split import ALL_LOGITS_OR_NONE, SET_NAMES, Role, Split
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import series
 
@@ -53,36 +53,24 @@ class Inputs:
         return float(np.mean(self.logits["test"][: len(truth)].argmax(1) == truth))
 
 
-def _check_logits(split: Split) -> None:
-    """Refuse logits that cannot all be one model's, since ranking without them would rank some other model."""
-    given = [role for role in ROLES if role in split.sets and split.sets[role].logits is not None]
-    own = {role: np.asarray(split.logits(role)) for role in given}
-    widths = {f"the {SET_NAMES[role]} set": logits.shape[1] for role, logits in own.items()}
-    if own and split.layer is not None:
-        widths["the last layer"] = len(split.layer)
-    way_out = "or leave them all out with --ignore logits"
-    if len(set(widths.values())) > 1:
-        counts = series([f"{source} has {width}" for source, width in widths.items()])
-        raise InputError(f"Which model is to be ranked? The numbers of logits differ: {counts}. Mend them, {way_out}.")
-    # The test sets must have logits. A last layer makes them for every set that has none.
-    needed = TESTS if split.layer is None else [role for role in ROLES if role in split.sets]
-    lacking = series([SET_NAMES[role] for role in needed if role not in own], "or")
-    if own and lacking and not all(_layer_makes(split, role, logits) for role, logits in own.items()):
-        but = "" if split.layer is None else ", and the last layer does not reproduce those that were given"
-        raise InputError(f"Some sets have logits, but not the {lacking} set{but}. Add the missing ones, {way_out}.")
-
-
-def _layer_makes(split: Split, role: Role, logits: np.ndarray) -> bool:
-    if split.layer is None:
-        return False
-    rows = spread_sample(np.arange(len(logits)))
-    errors = apply_layer(split.layer, split.unscaled(role)[rows]) - logits[rows]
-    return bool(np.abs(errors).max() <= LOGIT_SLACK * np.abs(logits[rows]).max())
+def _check_layer(split: Split, roles: list[Role]) -> None:
+    """The last layer makes the logits that a set lacks. It must then be the one that made the others."""
+    lacking = [SET_NAMES[role] for role in roles if split.sets[role].logits is None]
+    for role in roles:
+        if split.layer is None or not lacking or split.sets[role].logits is None:
+            continue
+        rows = spread_sample(np.arange(len(split.sets[role])))
+        given, made = np.asarray(split.logits(role))[rows], apply_layer(split.layer, split.unscaled(role)[rows])
+        if np.abs(made - given).max() > LOGIT_SLACK * np.abs(given).max():
+            raise InputError(
+                f"There are no logits for the {series(lacking, 'or')} set, and the last layer cannot stand in for "
+                f"them, since it does not reproduce those of the {SET_NAMES[role]} set. {ALL_LOGITS_OR_NONE}"
+            )
 
 
 def gather(split: Split) -> Inputs:
-    _check_logits(split)
     roles = [role for role in ROLES if role in split.sets]
+    _check_layer(split, roles)
     layer = split.layer
     features: dict[str, np.ndarray] = {
         role: split.sets[role].features if layer is None else split.unscaled(role) for role in roles

@@ -29,7 +29,7 @@ def compare_runs(runs: Sequence[Any] | Mapping[str, Any], *, baseline: str | Non
     for name, run in runs.items() if isinstance(runs, Mapping) else zip(run_names(runs), runs, strict=True):
         if isinstance(run, Comparison) and options:
             raise InputError(f"The run {name} is ranked already, so {listing(options)} would not apply to it.")
-        given = read_split(run) if isinstance(run, str | Path) else run
+        given = read_split(run, scores_alone=True) if isinstance(run, str | Path) else run
         boards[str(name)] = given if isinstance(given, Comparison) else compare(given, **options)
     return pool(boards).against(baseline)
 

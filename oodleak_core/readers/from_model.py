@@ -17,7 +17,7 @@ from oodleak_core.readers.torch_classifier import Classifier
 from oodleak_core.readers.torch_loaders import Loader, in_order
 from oodleak_core.sets.arrays import as_array
 from oodleak_core.sets.ledger import Entry
-from oodleak_core.sets.split import Origin, Split
+from oodleak_core.sets.split import Split
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.progress import report
 
@@ -48,20 +48,16 @@ class Session:
         for ending in arrays(fit):
             given[f"fit{ending}"], given[f"id_test{ending}"] = arrays(fit)[ending], arrays(id_test)[ending]
             by_set = {name: values for name, rows in ood_sets.items() if (values := arrays(rows)[ending]) is not None}
-            given[f"ood_test{ending}"] = by_set or None
+            given[f"ood_test{ending}"] = by_set.get("ood_test") if list(ood_sets) == ["ood_test"] else by_set or None
         if self.classifier.head_takes_features:
             head = self.classifier.head
             given["head_weight"] = as_array(head.weight).copy()  # the user may go on training
             given["head_bias"] = None if head.bias is None else as_array(head.bias).copy()
         split = split_from(**{**given, **known})
 
-        sets = {"fit": fit, "id_test": id_test, **ood_sets}
-        roles = ["fit", "id_test", *["ood_test"] * len(ood_sets)]
-        ledger = [
-            Entry(f"the {name} loader", role, rows["remark"], len(rows["features"]))
-            for (name, rows), role in zip(sets.items(), roles, strict=True)
-        ]
-        origin = Origin(f"Features and logits of a {type(self.classifier.model).__name__}.", inputs=tuple(ledger))
+        remarks = [rows["remark"] for rows in (fit, id_test, *ood_sets.values()) if "remark" in rows]
+        about = f"Features and logits of a {type(self.classifier.model).__name__}."
+        origin = replace(split.origin, about=about, inputs=(*remarks, *split.origin.inputs))
         scores = {
             key: np.concatenate([rows["scores"][key] for rows in (id_test, *ood_sets.values())]) for key in scorers
         }
@@ -99,11 +95,11 @@ class Session:
             )
         if (names := loader.class_names()) and _name_the_labels(names, rows.get("labels")):
             rows["class_names"] = names
-        remark = ""
         if loader.places and self._changes(loader, found["features"][0]):
-            warnings.warn(remark := f"The {name} loader {AUGMENTED}", stacklevel=2)
+            warnings.warn(f"The {name} loader {AUGMENTED}", stacklevel=2)
+            rows["remark"] = Entry(f"the {name} loader", "model inputs", f"it {AUGMENTED}")
         scored = {key: np.concatenate(batches) for key, batches in scores.items()}
-        return {**rows, "ids": loader.ids(), "scores": scored, "remark": remark}
+        return {**rows, "ids": loader.ids(), "scores": scored}
 
     def _changes(self, loader: Loader, first_features: np.ndarray) -> bool:
         with torch.no_grad():

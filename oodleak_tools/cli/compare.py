@@ -91,7 +91,7 @@ def _one_split(options: dict[str, Any]) -> tuple["Comparison", dict[str, "Compar
     from oodleak_core.sets.split import Split
     from oodleak_tools.cli.inputs import open_input
 
-    opened, seed, ranks = open_input(options), options["seed"], options["ranks"]
+    opened, seed, ranks = open_input(options, scores_alone=True), options["seed"], options["ranks"]
     if isinstance(opened.source, Split) or opened.treat_as or options["near"] or options["far"]:
         split = opened.split(seed)
         found = running.compare(split, near=options["near"] or (), far=options["far"] or (), seed=seed, progress=False)

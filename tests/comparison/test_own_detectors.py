@@ -108,6 +108,22 @@ def test_logits_that_cannot_all_be_one_models_are_a_question():
     assert completed.runs[0].scores["mls"] == pytest.approx(-(TEST @ WEIGHT.T).max(1), abs=1e-4)
 
 
+def test_scores_without_features_are_ranked_and_never_cleared(run, tmp_path):
+    rng, areas = np.random.default_rng(0), []
+    for seed in "ab":
+        scores = {f"{name}_conf": rng.normal(mean, 1, 50) for name, mean in (("id_test", 1), ("ood_test", 0))}
+        (tmp_path / seed).mkdir()
+        np.savez(tmp_path / seed / "mine.npz", **scores)
+        areas.append(roc_auc_score(np.arange(100) < 50, np.concatenate(list(scores.values()))))
+    for words, expected in (([tmp_path / "a"], areas[0]), ([tmp_path, "--runs"], np.mean(areas))):
+        found = json.loads(run("compare", *words, "--json")[1])
+        assert [row["auroc"] for row in found["detectors"].values()] == pytest.approx([expected])
+        assert found["verdict"] == "not_audited" and found["inputs"]
+    code, printed, _ = run("compare", tmp_path / "a", "--latex", tmp_path / "a.tex")
+    assert (code, "nothing was audited" in printed, "Used:" in printed) == (0, True, True)
+    assert "Leak audit: not audited." in (tmp_path / "a.tex").read_text()
+
+
 def checkpoint(seed, ood_rows=30):
     """The same examples under another model, with a near and a far OOD set."""
     rng = np.random.default_rng(seed)

@@ -68,7 +68,7 @@ def test_the_lists_leave_out_the_class_and_the_copies_and_audit_as_they_were_rec
     with zipfile.ZipFile(io.BytesIO(zipped(bundle, ["ant"]))) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == files
 
-    code, printed, _ = run("audit", out / "split.npz", "--json")
+    code, printed, _ = run("audit", out, "--json")
     again = json.loads(printed)
     assert (code, again["detectors"], again["counts"]) == (0, record["audit"]["detectors"], record["audit"]["counts"])
     code, _, error = run("split", bundle.folder, "--hold-out", "bee", "--out", out)
