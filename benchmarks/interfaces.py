@@ -19,6 +19,7 @@ from playwright.sync_api import Page
 import oodleak_core as oodleak
 from benchmarks.browser import APP, WINDOW, become_owner, chromium, idle, serving
 from benchmarks.speed import timed
+from oodleak_core.explorer.scenes import SCORED_MAPS, space_atlas
 from oodleak_core.readers.labelled_data import bundle_of
 from oodleak_core.sets.row_set import RowSet
 from oodleak_core.support import cache
@@ -46,7 +47,10 @@ def write_inputs(folder: Path, n_fit: int) -> dict[str, Any]:
     table.to_parquet(folder / "split.parquet", index=False)
     table.to_csv(folder / "split.csv", index=False, float_format="%.5g")
     bundle_of({"fit": RowSet(parts["fit"], parts["fit_labels"])}, folder / "bundle", {})
-    np.save(folder / "bundle" / "map.npy", rng.random((n_fit, 2)))  # or a UMAP worker would share the cores
+    explorer = oodleak.Explorer(oodleak.open_bundle(folder / "bundle"))
+    atlas = space_atlas(explorer.space(oodleak.Setting(explorer.bundle.classes[:1])))
+    maps: dict[str, Any] = {atlas.content_key: rng.random((n_fit, 2))}
+    np.savez(folder / "bundle" / SCORED_MAPS, **maps)  # or a UMAP worker would share the cores
     return parts
 
 
@@ -93,13 +97,13 @@ def page_jobs(page: Page, address: str, folder: Path) -> Jobs:
 
     def upload() -> None:
         page.locator("input[type=file]").set_input_files(folder / "split.npz")
-        page.locator(".verdict", has_not_text="boots").wait_for(timeout=600_000)
+        page.locator(".verdict", has_not_text="boots").first.wait_for(timeout=600_000)
 
-    yield "Explore, to the verdict", partial(show, f"explore?demo={folder / 'bundle'}", "Fit-set leak")
+    yield "Explore, to the verdict", partial(show, f"explore?demo={folder / 'bundle'}", "The fingerprint")
     idle(page)
     yield "Compare, to the whole leaderboard", partial(show, f"compare?demo={folder / 'bundle'}", "None votes")
     idle(page)
-    show("audit", "boots leaks")
+    show("audit", "The fingerprint")
     idle(page)
     yield "Audit, from the upload to the verdict", upload
 

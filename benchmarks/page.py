@@ -60,7 +60,7 @@ def clicks(browser: Browser, command: list[str], more: bool) -> dict[str, float]
         if more:
             slider = page.get_by_role("slider", name="Share of the class that leaks")
             times["a new share"] = [repaint(page, lambda: slider.press("PageDown")) for _ in range(3)]
-            page.get_by_text("Frozen backbone", exact=True).click()
+            page.get_by_text("Frozen backbone", exact=True).first.click()
             page.get_by_text("Trained head", exact=True).click()
             finished(page)
             times["another demo, with its first head"] = []

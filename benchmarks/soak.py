@@ -22,7 +22,7 @@ CLICKS = 4
 def click(page: Page, name: str, rng: np.random.Generator) -> Setting:
     condition, features = CONDITIONS[rng.integers(3)], ("head", "frozen")[rng.integers(2)]
     page.get_by_role("radio", name=CONDITION_NAMES[condition]).dispatch_event("click")
-    page.get_by_text(FEATURE_NAMES[features], exact=True).dispatch_event("click")
+    page.get_by_text(FEATURE_NAMES[features], exact=True).first.dispatch_event("click")
     return Setting((name,), condition, features=features)  # type: ignore[arg-type]
 
 

@@ -6,12 +6,11 @@ import streamlit as st
 
 from oodleak_core.comparison import running
 from oodleak_core.comparison.leaderboard import Comparison
-from oodleak_core.pipeline import audit_split
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_tools.studies import findings, records
 from pages.parts import boards, controls, links, uploads
-from pages.parts.frame import kept, open_page, plain, working
+from pages.parts.frame import open_page, plain, working
 
 BENCHMARKS = {
     "held-out": "A held-out class",
@@ -37,13 +36,7 @@ if kind == "openood":
         st.html(html.table(findings.beside_published(record)))
         st.caption(" ".join(findings.DIFFERENCES["openood"]))
 elif kind == "own":
-    given = uploads.settled(uploads.choose_files())
-    split, board = given.split, boards.Board(plain(given.split.origin.about))
-    with working():
-        groups = boards.choose_groups(split)
-        run = kept("run", given.key, lambda: board.follow(running.running(split, audit_split(split))))
-    board.finish((found := Comparison(split.origin.about, [run], groups)).to_dict())
-    board.show_ranks(lambda: kept("ranks", given.key, lambda: running.after_repair(split, found)))
+    boards.rank_own_split(uploads.settled(uploads.choose_files(), scores_alone=True))
 elif kind == "held-out":
     explorer = controls.open_data(controls.choose_data())
     with top:

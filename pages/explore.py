@@ -68,6 +68,7 @@ desk = downloads.Desk.open((explorer.content_key, setting))
 downloads.offer_report(desk, result)
 downloads.offer_repair(desk, result)
 downloads.offer_bundle_page(desk, explorer, setting, rule, has_previews=scene.preview_kind is not None)
+downloads.offer_benchmark(desk, explorer, setting)
 
 st.divider()
 heading(

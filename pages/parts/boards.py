@@ -7,13 +7,21 @@ from typing import Any
 import streamlit as st
 
 from oodleak_core.comparison import leaderboard_charts, leaderboard_text
-from oodleak_core.comparison.leaderboard import Comparison, Run
+from oodleak_core.comparison.leaderboard import Comparison
 from oodleak_core.comparison.leaderboard_html import html
-from oodleak_core.comparison.running import groups_of
+from oodleak_core.comparison.run import Run
+from oodleak_core.comparison.running import after_repair, groups_of, running
+from oodleak_core.pipeline import audit_split
 from oodleak_core.sets.split import Split
-from pages.parts.frame import draw, heading, own_state, plain, working
+from pages.parts.frame import draw, heading, kept, own_state, plain, working
+from pages.parts.questions import Own
 
 REDRAW_SECONDS = 0.5
+TABLES = {
+    "CSV": ("csv", leaderboard_text.csv),
+    "LaTeX": ("tex", leaderboard_text.latex),
+    "Markdown": ("md", leaderboard_text.markdown),
+}
 GROUPS = ("near", "far")
 
 
@@ -46,10 +54,8 @@ class Board:
         with self.table.container():
             st.html(html.board(found))
             with st.container(horizontal=True):
-                st.download_button("Download CSV", leaderboard_text.csv(found), "leaderboard.csv", on_click="ignore")
-                st.download_button(
-                    "Download LaTeX", leaderboard_text.latex(found), "leaderboard.tex", on_click="ignore"
-                )
+                for kind, (suffix, write) in TABLES.items():
+                    st.download_button(f"Download {kind}", write(found), f"leaderboard.{suffix}", on_click="ignore")
 
     def show_ranks(self, compute: Callable[[], dict[str, Comparison]]) -> None:
         with self.beside:
@@ -61,7 +67,22 @@ class Board:
             st.markdown(plain(leaderboard_text.ranks_sentence(conditions)))
 
 
-def choose_groups(split: Split) -> dict[str, list[str]]:
+def rank_own_split(given: Own) -> None:
+    """Files that hold only scores are ranked as they are, with nothing audited or repaired."""
+    split, has_features = given.split, "fit" in given.split.sets
+    board = Board(plain(split.origin.about), wide=not has_features)
+
+    def rank() -> Run:
+        return board.follow(running(split, audit_split(split))) if has_features else Run.of(split, None)
+
+    with working():
+        found = Comparison(split.origin.about, [kept("run", given.key, rank)], _choose_groups(split))
+    board.finish(found.to_dict())
+    if has_features:
+        board.show_ranks(lambda: kept("ranks", given.key, lambda: after_repair(split, found)))
+
+
+def _choose_groups(split: Split) -> dict[str, list[str]]:
     """Which of several OOD sets are near, and which far. Their names decide until the visitor does."""
     named = {name: group for group, names in groups_of(split).items() for name in names}
     chosen = own_state().setdefault("groups", {})

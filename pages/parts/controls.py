@@ -9,7 +9,7 @@ from oodleak_core.diagnosis.fingerprint import Rule
 from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.sets.bundle import FEATURES, MANIFEST, ROWS
 from oodleak_core.sets.demos import demos, find_bundle, open_bundle
-from oodleak_core.sets.setting import Condition, Setting
+from oodleak_core.sets.setting import CONDITIONS, Condition, Setting
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.paths import OWN_BUNDLE, user_path
 from oodleak_core.support.wording import listing
@@ -32,7 +32,7 @@ def choose_data(with_own_split: bool = False) -> str:
 
     def draw(name: str) -> str:
         options = names if name in names else [*names, name]
-        return st.sidebar.selectbox(
+        chosen = st.sidebar.selectbox(
             "Demo or bundle",
             options,
             options.index(name),
@@ -40,6 +40,7 @@ def choose_data(with_own_split: bool = False) -> str:
             accept_new_options=is_owner(),
             help="To open your own bundle, type the path of its folder." if is_owner() else None,
         )
+        return chosen or name
 
     def meant(typed: str) -> str:
         if typed in names or (is_owner() and os.path.isdir(typed)):  # noqa: PTH112, since Path's can raise
@@ -53,7 +54,7 @@ def choose_data(with_own_split: bool = False) -> str:
 
 def own_bundle() -> Path | None:
     """The labelled data set that the visitor opened from the Audit page."""
-    return own_state().get("own_bundle") or st.session_state.get("own_bundle")
+    return own_state().get("own_bundle")
 
 
 def open_data(name: str) -> Explorer:
@@ -102,7 +103,8 @@ def link_to(page: str, label: str, demo: str, setting: Setting) -> None:
 
 
 def choose_condition(default: Condition = "leaked", key: str = "condition") -> Condition:
-    return links.one_of(st.segmented_control, "Condition", key, CONDITION_NAMES, default, label_visibility="collapsed")
+    names = {condition: CONDITION_NAMES[condition] for condition in CONDITIONS}
+    return links.one_of(st.segmented_control, "Condition", key, names, default, label_visibility="collapsed")
 
 
 def choose_setting(explorer: Explorer, condition: Condition) -> Setting:

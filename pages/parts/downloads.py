@@ -19,6 +19,7 @@ from oodleak_core.views.audit import Audit
 from oodleak_core.views.report import PICTURES, html, report_page
 from oodleak_core.views.text import spreadsheet_csv
 from oodleak_tools.export.page import bundle_page, split_page
+from oodleak_tools.new_benchmark.folder import Benchmark, named
 from pages.parts.frame import kept, own_state, plain, working
 
 T = TypeVar("T")
@@ -83,6 +84,24 @@ def offer_repair(desk: Desk, result: Audit) -> None:
                 download("Download the repaired split", npz, "repaired.npz")
                 removed = spreadsheet_csv(repaired.removed)
                 download("Download the list of removed rows", removed, "repaired.removed.csv")
+
+
+def offer_benchmark(desk: Desk, explorer: Explorer, setting: Setting) -> None:
+    about = "Lists to train from, with the held-out classes as OOD, and without copies or misfiled rows."
+    is_pressed = desk.buttons.button("New benchmark", icon=":material/add:", help=about)
+    bundle = explorer.bundle
+    made = desk.made(
+        "benchmark", is_pressed, lambda: Benchmark.make(bundle, named(bundle, setting.held_out), explorer.seed)
+    )
+    if made is None:
+        return
+    with desk.below.container(border=True):
+        summary = plain(" ".join(made.sentences))
+        if made.is_cleared:
+            st.markdown(f"**A new benchmark, in which no leak was found.** {summary}")
+        else:
+            st.warning(summary)
+        download("Download the benchmark", made.zipped, "benchmark.zip")
 
 
 def offer_bundle_page(desk: Desk, explorer: Explorer, setting: Setting, rule: Rule, has_previews: bool) -> None:

@@ -23,14 +23,10 @@ from oodleak_core.support.paths import visible_files
 from oodleak_core.support.wording import counted
 from pages.parts import samples
 from pages.parts.controls import YOURS
-from pages.parts.frame import kept, own_folder, plain, working
+from pages.parts.frame import kept, own_folder, own_state, plain, working
 
 TREATMENTS: dict[str, Treatment | None] = {"Automatic": None, "Embeddings": "embeddings", "A table's columns": "table"}
 MOST_QUESTIONS = 20  # at a time
-
-
-def own_state() -> Any:
-    return st.session_state
 
 
 @dataclass(frozen=True, eq=False)

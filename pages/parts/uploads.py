@@ -45,9 +45,9 @@ def choose_files() -> list[Path]:
     return paths()
 
 
-def settled(files: list[Path]) -> questions.Own:
+def settled(files: list[Path], scores_alone: bool = False) -> questions.Own:
     """The split in these files, or a sample that says what it is. Ends the run while a question is open."""
-    given = questions.settle(files)
+    given = questions.settle(files, scores_alone)
     if not given.is_sample:
         return given
     return replace(given, split=replace(given.split, origin=replace(given.split.origin, about=SAMPLE)))

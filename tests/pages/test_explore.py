@@ -1,8 +1,10 @@
 """Explore in real Chromium, against the Python API."""
 
+import zipfile
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -40,9 +42,12 @@ def test_the_first_screen_leaks_and_one_click_recovers(page, address):
     assert (retrained.verdict, retrained.fingerprint.fired) == ("no_leak_found", False)
     assert retrained.fingerprint.best_unsupervised > 0.7
     expect(page.get_by_text("retrained without Ankle boot")).to_be_visible()
+    expect(page.get_by_text("UMAP of the retrained head")).to_be_visible()
+    page.get_by_role("radiogroup", name="The map shows").get_by_text("Frozen backbone").click()
+    expect(page.get_by_text("UMAP of the frozen backbone")).to_be_visible()
 
     page.get_by_text("Fit-excluded", exact=True).click()
-    expect(page.locator(".verdict")).to_contain_text("The head was trained on Ankle boot")
+    expect(page.locator(".verdict.leak")).to_be_visible()
     expect(page.get_by_text("This is not leave-class-out")).to_be_visible()
     assert all(url.startswith((address, "data:", "blob:")) for url in requests)
 
@@ -57,7 +62,7 @@ def test_back_a_reload_and_the_sidebar_all_reopen_the_view(page, address):
     page.get_by_role("combobox", name="Held-out classes").click()
     page.get_by_role("option", name="Email").click()
     page.keyboard.press("Escape")
-    page.get_by_text("Frozen backbone", exact=True).click()
+    page.get_by_text("Frozen backbone", exact=True).first.click()
     page.get_by_role("slider", name="Share of the class that leaks").press("ArrowLeft")
     page.get_by_role("slider", name="Decodability is at least").press("ArrowLeft")
     view = ("tobacco3482", Setting(("Email", "Memo"), share=0.99, features="frozen"), Rule(decodable=0.94))
@@ -81,7 +86,7 @@ def test_back_a_reload_and_the_sidebar_all_reopen_the_view(page, address):
     assert_shows(page, *view)
 
 
-def test_brushing_hovering_and_repair(page, address, tmp_path):
+def test_brushing_hovering_and_the_files_to_take_away(page, address, tmp_path):
     page.goto(address + "/?colour=kNN+score")
     finished(page)
     box = page.locator("canvas.marks").first.bounding_box()
@@ -109,11 +114,31 @@ def test_brushing_hovering_and_repair(page, address, tmp_path):
 
     idle(page)
     page.get_by_role("button", name="Repair this split").click()
-    expect(page.get_by_text("Removed 400 fit rows: 400 by label. The model needs retraining too")).to_be_visible()
+    expect(page.get_by_text("Removed 400 fit rows")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the repaired split").click()
     with np.load(download.value.path()) as repaired:
         assert (len(repaired["fit"]), "Ankle boot" in repaired["fit_labels"]) == (3600, False)
+
+    page.get_by_role("button", name="New benchmark").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the benchmark").click()
+    with zipfile.ZipFile(download.value.path()) as benchmark:
+        assert set(pd.read_csv(benchmark.open("ood.csv"))["label"]) == {"Ankle boot"}
+        assert "Ankle boot" not in set(pd.read_csv(benchmark.open("train.csv"))["label"])
+    expect(page.get_by_role("button", name="Download the repaired split")).to_be_visible()
+
+    idle(page)
+    page.get_by_role("button", name="Offline page").click()
+    page.get_by_text("All 10 classes").click()
+    idle(page)
+    page.get_by_role("button", name="Make the page").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download it").click()
+    download.value.save_as(tmp_path / "offline.html")
+    page.goto((tmp_path / "offline.html").as_uri())
+    expect(page.locator(".verdict")).to_contain_text(explorer.audit(setting).reason)
+    expect(page.locator("option")).to_have_text(["Ankle boot"])
 
 
 def test_two_browsers_get_verdicts_before_the_umap_of_a_new_bundle(browser, server, address, tmp_path):
