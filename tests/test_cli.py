@@ -1,10 +1,14 @@
 import json
+import os
+import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from oodleak_core import audit
+from oodleak_core import audit, audit_files
 from tests.toys import NAMES, World, write_bundle
 
 
@@ -18,7 +22,8 @@ def saved(folder, leaked=0, **changes):
 def test_the_exit_code_is_the_verdict_and_json_is_the_api(run, tmp_path, leaked, changes, code):
     file, sets = saved(tmp_path, leaked, **changes)
     exit_code, out, _ = run("audit", file, "--json")
-    assert (exit_code, json.loads(out)) == (code, audit(**sets).to_dict())
+    assert (exit_code, json.loads(out)) == (code, audit_files(file).to_dict())
+    assert json.loads(out)["detectors"] == audit(**sets).to_dict()["detectors"]
 
 
 @pytest.mark.parametrize(
@@ -30,6 +35,10 @@ def test_the_exit_code_is_the_verdict_and_json_is_the_api(run, tmp_path, leaked,
         (["audit", "cifar10", "--condition", "unseen"], "unseen"),
         (["audit", "cifar10", "--report", "split.npz"], "ending in .html"),
         (["audit"], "Give a PATH"),
+        (["audit", "x" * 300], "too long"),
+        (["audit", "~nobody-at-all/x"], "~nobody-at-all/x is not a file"),
+        (["audit", "a.npz", "--fit", "a", "--ood", "a"], "a is given two parts"),
+        (["audit", "a.npz", "--use", "age"], "NAME=KIND"),
         (["audit", "cifar10", "--features", "fine-tuned"], "no fine-tuned backbone"),
         (["audit", "a.csv", "--save-scores", "a.csv"], "is an input"),
         (["audit", __file__], "not a kind of file that oodleak reads"),
@@ -73,9 +82,46 @@ def test_a_folder_of_features_comes_before_the_demo_of_its_name(run, tmp_path, m
     monkeypatch.chdir(tmp_path)
     (folder := tmp_path / "cifar10").mkdir()
     (folder / "data_batch_1").touch()
-    assert "all of truck" in run("audit", "cifar10", "--features", "frozen")[1]
+    code, _, err = run("audit", "cifar10")
+    assert (code, "data_batch_1 is not a kind of file" in err) == (2, True)
     saved(folder)
-    assert run("audit", "cifar10")[0] == 0
+    assert run("audit", "cifar10", "--ignore", "cifar10/data_batch_1")[0] == 0
+
+
+def test_no_output_replaces_an_input_another_output_or_a_read_only_file(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file, scores = saved(tmp_path)[0], tmp_path / "s.csv"
+    (tmp_path / "c.csv").write_text("ant")
+    (tmp_path / "link.csv").hardlink_to("c.csv")
+    for words in ("--save-scores c.csv", "--save-scores link.csv", "--save-scores s.csv --save-suspects ./s.csv"):
+        assert run("audit", file, "--trained-on", "c.csv", *words.split())[0] == 2
+    assert ((tmp_path / "c.csv").read_text(), scores.exists()) == ("ant", False)
+    scores.touch(0o400)
+    assert "read-only" in run("audit", file, "--save-scores", scores)[2]
+    scores.chmod(0o640)
+    assert run("audit", file, "--save-scores", scores)[0] == 0
+    assert (scores.stat().st_mode & 0o777, len(pd.read_csv(scores))) == (0o640, 480)
+    monkeypatch.setattr("oodleak_core.views.report.report_page", lambda *_: 1 / 0)
+    code, out, _ = run("audit", file, "--report", "r.html")
+    assert (code, "NO LEAK FOUND" in out) == (2, True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It closes the streams as a POSIX shell does.")
+@pytest.mark.parametrize("closing", ["2>&1 | true", ">&- 2>&-"])
+def test_a_closed_stream_does_not_change_the_exit_code(closing):
+    command = f"set -o pipefail; {shlex.quote(sys.executable)} -c 'from oodleak_tools.cli import main; main()' --oops"
+    assert subprocess.run(["bash", "-c", f"{command} {closing}"]).returncode == 2
+
+
+def test_a_bundle_takes_more_training_classes_and_its_report_has_no_local_path(run, tmp_path):
+    write_bundle(folder := tmp_path / "b", names=["a", "bee", "cat"], trained_on=["bee"], model="/home/name/mine")
+    (tmp_path / "classes.txt").write_text("1 Cat\n2 a\n")
+    words = ["--features", "frozen", "--condition", "retrained", "--trained-on", tmp_path / "classes.txt"]
+    for name in ("bee", "cat"):
+        assert "Training exposure: found" in run("audit", folder, "--hold-out", name, *words)[1]
+    run("audit", folder, "--hold-out", "cat", *words, "--report", report := tmp_path / "r.html")
+    assert "--trained-on classes.txt" in report.read_text()
+    assert "/home/name" not in report.read_text() and str(tmp_path) not in report.read_text()
 
 
 def test_a_crash_is_not_mistaken_for_a_leak(run, tmp_path, monkeypatch):

@@ -90,6 +90,7 @@ def arrays_of(file: str, table: Table, interview: Interview) -> list[NamedArray]
         else:
             values = cells.texts(chosen[0])
         words = tuple(word for word in set_words(words_of(key)) if word not in naming.ROLE_WORDS)
+        words = ("column", key) if key.isdecimal() and len(columns) > 1 else () if key.isdecimal() else words
         words = words if kind in ("scores", "conf") else ()
         key = names[0] if len(names) == 1 else key
         arrays.append(

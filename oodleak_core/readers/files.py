@@ -15,7 +15,7 @@ from oodleak_core.readers.interpreting import Reading, interpret
 from oodleak_core.readers.joining import join
 from oodleak_core.readers.labelled_data import bundle_of
 from oodleak_core.readers.named_arrays import file_names
-from oodleak_core.readers.questions import BY_CHOICE, IGNORED, Interview, option_for
+from oodleak_core.readers.questions import BY_CHOICE, IGNORED, MOST_ASKED, Interview, option_for
 from oodleak_core.readers.training_classes import add_to_bundle, add_to_split, as_options
 from oodleak_core.sets.bundle import Bundle, write_manifest
 from oodleak_core.sets.ledger import Entry
@@ -46,10 +46,10 @@ class Contents:
         for name, cause in self.unread.items():
             if interview.answer_for(file_names(name), [IGNORED]):
                 interview.leave_out(name, BY_CHOICE)
-            elif not self.saved:
-                raise InputError(cause)
             else:
                 interview.ask(name, cause)
+        if interview.questions and not self.saved:  # leaving them out would leave nothing
+            raise InputError("\n".join(each.text for each in list(interview.questions.values())[:MOST_ASKED]))
         reading = interpret(self.saved, interview)
         if not reading.all_sets and not reading.could_have_sets:
             raise InputError(f"There are no features in {listing(self.paths) or 'the folder'}. {folders.EMBED_FIRST}")

@@ -9,7 +9,7 @@ import numpy as np
 from oodleak_core.readers import naming
 from oodleak_core.readers.found_sets import SCORES, FoundSet
 from oodleak_core.readers.named_arrays import NamedArray, family_of
-from oodleak_core.readers.questions import ANSWERS, Interview
+from oodleak_core.readers.questions import Interview
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.sets.row_set import ROW_FIELDS, OwnDetector, RowSet, stack
 from oodleak_core.sets.split import SET_NAMES, TESTS, Role
@@ -24,8 +24,9 @@ def name_detectors(sets: list[FoundSet], interview: Interview) -> list[NamedArra
     scored = {found: [array for array in found.beside if array.kind in SCORES] for found in sets}
 
     def own_words(array: NamedArray, found: FoundSet) -> list[str]:
-        words = array.words if array.file == found.features.file and found.features.values.size else None
-        words = array.outer + array.words if words is None else words
+        """A file's name may name the detector, unless the file holds features or the scores of every set."""
+        is_plain_file = found.features.values.size or len({each.features.file for each in tests}) == 1
+        words = array.words if is_plain_file and array.file == found.features.file else array.outer + array.words
         return [word for word in words if word not in found.words and word not in naming.ROLE_WORDS]
 
     common = None  # with one array a set, a word that only some have is another name of the set
@@ -90,13 +91,10 @@ def join(sets: list[FoundSet]) -> dict[Role, RowSet]:
 
 
 def used_entries(sets: list[FoundSet]) -> list[Entry]:
-    entries = [
-        Entry(found.source, f"{ANSWERS[found.role]} set", found.features.note, len(found))
-        for found in sets
-        if found.role
-    ]
+    by_role = [(found, title) for role, title in SET_NAMES.items() for found in sets if found.role == role]
+    entries = [Entry(found.source, f"{title} set", found.features.note, len(found)) for found, title in by_role]
     owners: dict[tuple[str, str, str], list[FoundSet]] = {}
-    for found in sets:
+    for found, _ in by_role:
         for array in found.beside:
             owners.setdefault((array.source, array.kind, array.note), []).append(found)
     for (source, kind, note), each in owners.items():

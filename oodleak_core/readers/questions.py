@@ -21,7 +21,7 @@ OPTIONS = {
     IGNORED: "--ignore",
 }
 ANSWERS: dict[str, str] = {**{str(role): title for role, title in SET_NAMES.items()}, **KINDS, IGNORED: "left out"}
-BY_CHOICE = "as you asked"
+BY_CHOICE = "by the user's choice"
 MOST_ASKED = 6  # in one message
 
 

@@ -42,7 +42,11 @@ def settle_roles(sets: list[FoundSet], interview: Interview, is_whole: bool) -> 
     for role in ONE_OF_A_KIND:
         _open_rivals(_with_role(used, role), interview)
     for found in _with_role(used, None):
-        interview.ask(found.name, f"The names do not say what part {_described(found)} plays.", *_answers(found, sets))
+        text = f"The names do not say what part {_described(found)} plays."
+        if _is_positional(found) and role_of(found.features.outer):  # one answer then serves every file
+            interview.ask(found.features.key, text, "features", "logits")
+        else:
+            interview.ask(found.name, text, *_answers(found, sets))
     for found in used:
         marks = found.get("is_ood")
         if marks and found.role in OOD_ROLES and not _ood_marks(found).all():

@@ -72,6 +72,10 @@ def as_html(ledger: Ledger) -> str:
 
 def as_sentence(ledger: Ledger) -> str:
     """For the paragraph. It is empty for an empty ledger."""
-    if unused := left_out(ledger):
-        return f"These parts of the input were left out: {listing((entry.source for entry in unused), 8)}."
+    by_reason: dict[str, list[str]] = {}
+    for entry in left_out(ledger):
+        by_reason.setdefault(entry.reason, []).append(entry.source)
+    if parts := [f"{listing(sources, 4)} ({reason})" for reason, sources in by_reason.items()]:
+        more = f"; and {counted(len(parts) - 6, 'other kind')}" if parts[6:] else ""
+        return f"These parts of the input were left out: {'; '.join(parts[:6])}{more}."
     return "No part of the input was left out." if ledger else ""
