@@ -9,8 +9,8 @@ import numpy as np
 FREQUENCIES = 16
 HASH_BYTES = FREQUENCIES**2 // 8
 MOST_DIFFERING_BITS = 24
-# Photographs of one product from one camera are all alike. A copy must be this much nearer than its look-alikes.
-SHARE_OF_LOOK_ALIKE = 1 / 3
+# Photographs of one product from one camera are all alike. A copy must be this many bits nearer than those.
+LOOK_ALIKE_MARGIN = 40
 LOOK_ALIKE_RANK, LOOK_ALIKE_SAMPLE = 5, 1024
 # Two hashes are compared if they agree on every bit of some key. At 24 differing bits, 99% of pairs do.
 KEYS, KEY_BITS = 56, 24
@@ -33,7 +33,7 @@ def pixel_copies(hashes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np
     at, other_at = _close_pairs(queries, targets)
     matched, places = np.unique(at, return_inverse=True)
     look_alike = _look_alike_distance(queries[matched], targets)[places]
-    is_copy = _distance(queries[at], targets[other_at]) <= SHARE_OF_LOOK_ALIKE * look_alike
+    is_copy = _distance(queries[at], targets[other_at]) + LOOK_ALIKE_MARGIN <= look_alike
     pairs = np.unique([rows[at[is_copy] % len(rows)], other_rows[other_at[is_copy]]], axis=1)
     return pairs[0], pairs[1]
 
