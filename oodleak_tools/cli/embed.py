@@ -58,7 +58,6 @@ def embed(
     from oodleak_core.readers.class_lists import classes_typed
     from oodleak_core.sets.labels import spelled_as_labels
     from oodleak_core.sets.ledger import as_lines
-    from oodleak_tools.embedding.job import Job
     from oodleak_tools.sources.layout import Reading
     from oodleak_tools.sources.parts import OPTIONS, assign_roles
     from oodleak_tools.sources.previews import remember_source
@@ -68,7 +67,6 @@ def embed(
         raise InputError("--leave-out, --epochs and --learning-rate are for fine-tuning. Add --train-blocks.")
     training = Training(parse_blocks(train_blocks), epochs, learning_rate) if train_blocks else None
     left_out = (tuple(leave_out),) if together and leave_out else tuple((name,) for name in leave_out or ())
-    job = Job(model, size, train_rows, test_rows, seed, full_precision, half, training, left_out)
     roles: dict[str, str] = {}
     for role, names in zip(OPTIONS, (fit, id_test, ood, id_val, ood_val, ignore), strict=True):
         for name in names or ():
@@ -84,7 +82,9 @@ def embed(
         "command": shlex.join(["oodleak", *map(_without_folders, sys.argv[1:])]),
     }
     from oodleak_tools.embedding import embed as embedding
+    from oodleak_tools.embedding.job import Job
 
+    job = Job(model, size, train_rows, test_rows, seed, full_precision, half, training, left_out)
     with showing_progress():
         done = embedding.embed(examples, job, out, provenance, previews)
     with suppress(OSError):  # a cache that cannot be written costs only the previews

@@ -1,7 +1,7 @@
 """Run a source through a backbone into a bundle or a split, fine-tuning it if asked. An interrupted run resumes."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,7 @@ def embed(source: Source, job: Job, out: Path, provenance: dict[str, Any], previ
         raise InputError("Fine-tuning needs two or more classes in the train part.")
     groups = list(dict.fromkeys([(), *(bundles.find_classes(names, classes) for names in job.left_out)]))
     check_folder(out, ticket := job.ticket(source, rows))
-    example = source.load(selection.first_example(source, rows))
+    example = selection.first_example(source, rows)
     tuner = job.training and Tuner.load(job.model, job.size, job.full_precision, job.training, job.seed, example)
     backbone = tuner.cut.backbone if tuner else load_backbone(job.model, source.is_text, job.size, job.full_precision)
     work = out / bundles.UNFINISHED
@@ -65,11 +65,13 @@ def embed(source: Source, job: Job, out: Path, provenance: dict[str, Any], previ
     outputs.write_rows()
     outputs.write_features(bundles.FEATURES, features)
     if tuner:
-        _fine_tune(tuner, Cached(outputs.rows[outputs.rows["role"] == "fit"], train.files), files, groups, outputs)
+        readable = Cached(outputs.rows[outputs.rows["role"] == "fit"], train.files)
+        _fine_tune(tuner, readable, files, groups, outputs, provenance.get("trained_on") or ())
         provenance["fine_tuning"] = tuner.provenance
         manifest |= {"fine_tuned_without": groups, "opening_features": "fine-tuned"}
     else:
         outputs.write_split(features, Model(provenance.get("trained_on")))
+    (made / bundles.PREVIEWS).unlink(missing_ok=True)  # the run that was interrupted may have asked for them
     if previews:
         save_previews(made, source, made / bundles.PREVIEWS)
 
@@ -120,7 +122,14 @@ def _outputs(source: Source, every_row: pd.DataFrame, files: list[Path], folder:
     return outputs
 
 
-def _fine_tune(tuner: Tuner, train: Cached, files: list[Path], groups: list[tuple[str, ...]], outputs: Outputs) -> None:
+def _fine_tune(
+    tuner: Tuner,
+    train: Cached,
+    files: list[Path],
+    groups: list[tuple[str, ...]],
+    outputs: Outputs,
+    trained_before: Iterable[str],
+) -> None:
     """Train one model without each group of classes. The one on every class gives the split its features."""
     for number, left_out in enumerate(groups):
         features_name, layer_name = bundles.variant_files(number)
@@ -129,7 +138,8 @@ def _fine_tune(tuner: Tuner, train: Cached, files: list[Path], groups: list[tupl
         tuned = tuner.train(train, left_out, outputs.folder.with_name(f"model-{number}"))
         features = in_order(tail_features(tuned.tail, files), outputs.rows.index)
         if not left_out:
-            outputs.write_split(features, Model(tuple(tuned.classes), weight=tuned.weight, bias=tuned.bias))
+            trained_on = tuple(sorted({*trained_before, *tuned.classes.tolist()}))
+            outputs.write_split(features, Model(trained_on, weight=tuned.weight, bias=tuned.bias))
         outputs.write_features(features_name, features)
         if outputs.in_bundle.any():
             bundles.write_features(outputs.folder / layer_name, [tuned.layer], np.float32)

@@ -10,6 +10,7 @@ import xxhash
 from oodleak_core.sets.bundle import UNFINISHED
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.paths import visible_files
+from oodleak_tools.backbones.families import model_folder
 from oodleak_tools.sources.layout import Source, stamp
 from oodleak_tools.training.options import Training
 
@@ -32,8 +33,7 @@ class Job:
 
     @property
     def model_folder(self) -> Path | None:
-        folder = Path(self.model.removeprefix("local-dir:")).expanduser()
-        return folder if folder.is_dir() else None
+        return model_folder(self.model)
 
     def ticket(self, source: Source, rows: pd.DataFrame) -> str:
         """Differs between two runs whose chunks must not be mixed."""

@@ -11,7 +11,7 @@ from oodleak_core.sets.split import OOD_ROLES, SET_NAMES
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing
 from oodleak_tools.embedding.job import Job
-from oodleak_tools.sources.layout import Source
+from oodleak_tools.sources.layout import Example, Source
 from oodleak_tools.sources.parts import assign_roles
 from oodleak_tools.sources.source import UNREADABLE
 
@@ -25,6 +25,8 @@ def select_rows(source: Source, job: Job) -> pd.DataFrame:
     rows = assign_roles(source)
     if source.is_text:
         is_blank = pd.Series([not str(source.load(row)).strip() for row in rows.index], rows.index)
+        for _, members in rows.groupby(["place", "role"]):
+            _refuse_if_most(rows, members, members.loc[is_blank, "name"].tolist(), len(members), "are blank")
         leave_out(rows, is_blank, BLANK)
     if not has_split(rows):  # a bundle has no place for these
         leave_out(rows, rows["role"] == "id_val", "a bundle holds a train and a test part; --fit or --id-test adds it")
@@ -72,33 +74,46 @@ def check_sizes(rows: pd.DataFrame) -> None:
             raise InputError(f"The source has no usable example for the {SET_NAMES[role]} set.")
     if not has_split(rows):
         return
-    counted_sets = rows["set"].where(rows["role"] == "ood_test", "")
-    for (role, _), members in rows.groupby(["role", counted_sets]):
+    named_sets = rows["set"].where(rows["role"] == "ood_test", "")
+    for _, members in rows.groupby(["role", named_sets]):
         if len(members) < MIN_ROWS:
-            place = members["place"].iloc[0]
+            role, place = members["role"].iloc[0], _name_of(rows, members)
             raise InputError(
-                f"The {SET_NAMES[role]} set gets only {len(members)} of the {MIN_ROWS} examples that an audit needs "  # type: ignore[index]
+                f"The {SET_NAMES[role]} set gets only {len(members)} of the {MIN_ROWS} examples that an audit needs "
                 f"from {place}. Add examples, or leave it out with --ignore {shlex.quote(place)}."
             )
 
 
-def first_example(source: Source, rows: pd.DataFrame) -> int:
-    """A row that can be read. A place that mostly cannot be is refused, since skipping it could hide a leak."""
-    readable = []
-    for place, members in rows.groupby("place", sort=False):
-        tried, causes = members.index[:: max(1, len(members) // EXAMPLES_TRIED)], []
+def first_example(source: Source, rows: pd.DataFrame) -> Example:
+    """One that can be read. A few of every place are tried, so that a set of unreadable files is refused at once."""
+    readable = None
+    for _, members in rows.groupby(["place", "role"]):
+        tried, failed = members.index[:: max(1, len(members) // EXAMPLES_TRIED)], []
         for row in tried:
             try:
-                source.load(row)
-                readable.append(row)
+                readable = source.load(row)
             except UNREADABLE as error:
-                causes.append(f"{members.at[row, 'name']} ({type(error).__name__})")
-        if 2 * len(causes) > len(tried):
-            raise InputError(
-                f"Most examples of {place} cannot be read, such as {listing(causes, 3)}. "
-                f"Mend them, or leave them all out with --ignore {shlex.quote(str(place))}."
-            )
-    return int(readable[0])
+                failed.append(f"{members.at[row, 'name']} ({type(error).__name__})")
+        _refuse_if_most(rows, members, failed, len(tried), "cannot be read")
+    assert readable is not None
+    return readable
+
+
+def _refuse_if_most(rows: pd.DataFrame, members: pd.DataFrame, failed: list[str], tried: int, fault: str) -> None:
+    """A few bad examples are skipped and named. Skipping most of a set could hide its leak."""
+    if 2 * len(failed) > tried:
+        name = _name_of(rows, members)
+        raise InputError(
+            f"Most examples of {name} {fault}, such as {listing(failed, 3)}. "
+            f"Mend them, or leave them all out with --ignore {shlex.quote(name)}."
+        )
+
+
+def _name_of(rows: pd.DataFrame, members: pd.DataFrame) -> str:
+    """What an option calls these rows: their place, or their class if they are the OOD rows of a test part."""
+    place, label, role = members.iloc[0][["place", "label", "role"]]
+    is_shared = role in OOD_ROLES and (rows.loc[rows["place"] == place, "role"].dropna() != role).any()
+    return f"{place}/{label}" if is_shared and isinstance(label, str) else str(place)
 
 
 def skipped_examples(rows: pd.DataFrame) -> dict[str, str]:
@@ -120,6 +135,8 @@ def ledger(source: Source, rows: pd.DataFrame) -> Ledger:
             notes.append(f"{members['is_ood'].sum():,} of them are marked as OOD")
         elif role == "id_test" and fitted and (unseen := [name for name in classes if name not in fitted]):
             notes.append(f"the fit set lacks {listing(unseen, 5)}; --ood CLASS makes a class OOD")
+        if role in ("fit", "id_test") and classes and (unlabelled := members["label"].isna().sum()):
+            notes.append(f"{unlabelled:,} of them have no label")
         used_as = SET_NAMES[role] if role else None  # type: ignore[index]
         entries.append(Entry(str(place), used_as, "; ".join(filter(None, notes)), len(members)))
     ignored = [Entry(name, None, "--ignore") for name in source.unread]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from oodleak_core.readers.tables import column_key
 from oodleak_core.readers.text import read_text
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing
@@ -13,6 +14,7 @@ from oodleak_tools.sources.layout import Reading
 
 # In a TSV file a quotation mark is part of the text.
 DIALECTS = {".tsv": ("\t", csv.QUOTE_NONE), ".csv": (",", csv.QUOTE_MINIMAL)}
+HEADER_WITHIN_ROWS = 50
 
 
 def read_headerless(file: Path, reading: Reading) -> pd.DataFrame | None:
@@ -30,10 +32,12 @@ def read_headerless(file: Path, reading: Reading) -> pd.DataFrame | None:
         return None
     table = table.set_axis(pd.RangeIndex(1, len(table) + 1)).dropna(how="all")
     table.columns = pd.Index([str(number) for number in range(1, table.shape[1] + 1)])
-    if table.empty:
-        return None
-    first_row_recurs = bool(table.iloc[1:].eq(table.iloc[0]).any(axis=None))
-    return table if first_row_recurs or reading.text_column.isdecimal() else None
+    if table.empty or reading.text_column.isdecimal():
+        return None if table.empty else table
+    first_row_recurs = table.iloc[1:].eq(table.iloc[0]).any(axis=None)
+    # A header may stand below a title, or recur where files were joined. One cell called `text` may be a class.
+    named = table.head(HEADER_WITHIN_ROWS).map(column_key).isin([reading.text_column, reading.label_column])
+    return table if first_row_recurs and named.sum(axis=1).max() < 2 else None
 
 
 def find_columns(tables: list[pd.DataFrame], reading: Reading) -> tuple[str, str | None]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +17,8 @@ from oodleak_tools.sources.pictures import open_image
 
 Steps = tuple[str, ...]  # a folder, from the source's top
 CONTAINERS = {"image", "images", "img", "imgs"}  # a folder of this name is no class
-MASK_FOLDERS = {"ground truth", "groundtruth", "gt", "mask", "masks"}
+TRUTH_FOLDERS = {"ground truth", "groundtruth"}
+MASK_FOLDERS = {"gt", "mask", "masks", *TRUTH_FOLDERS}
 MASK_ENDING = re.compile(r"[_-](mask|gt)$", re.IGNORECASE)
 PHASES = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
 
@@ -29,14 +31,14 @@ def read_image_folder(top: Path, files: list[Path], reading: Reading) -> Source:
     folders = [all_folders[file] for file in files]
 
     tree = _Tree(set(folders), reading)
-    if tree.has_parts():
+    if has_parts := tree.has_parts():
         places, by_folder = _with_parts(tree, has_normal)
     else:
         places, by_folder = {top.resolve().name: Place("", "")}, _classes_only(tree, top.resolve().name)
     rows = pd.DataFrame([by_folder[folder] for folder in folders], columns=["place", "label"])
     rows["name"] = [file.relative_to(top).as_posix() for file in files]
     # Masks show that this is an inspection set, so a defect is one even if it has strayed into the train folder.
-    is_inspection = bool(masks) and tree.has_parts()
+    is_inspection = bool(masks) and has_parts
     defects = [label for label in rows["label"].dropna().unique() if is_inspection and not names.means_normal(label)]
     rows["is_ood"] = rows["label"].isin(defects)
     left_out = [Entry(name, None, "masks of the defects", count) for name, count in Counter(masks.values()).items()]
@@ -44,10 +46,10 @@ def read_image_folder(top: Path, files: list[Path], reading: Reading) -> Source:
 
 
 def _masks(folders: dict[Path, Steps]) -> dict[Path, str]:
-    """The files that are named as masks and after another picture, each with what the ledger calls it."""
+    """The masks, each with what the ledger calls it. `mask` may be a class, so its files must be named after others."""
     named = {}
     for file, steps in folders.items():
-        depths = [depth for depth, step in enumerate(steps, 1) if " ".join(words_of(step)) in MASK_FOLDERS]
+        depths = [depth for depth, step in enumerate(steps, 1) if _spelled(step) in MASK_FOLDERS]
         if depths:
             named[file] = "/".join(steps[: depths[0]])
         elif ending := MASK_ENDING.search(file.stem):
@@ -56,8 +58,13 @@ def _masks(folders: dict[Path, Steps]) -> dict[Path, str]:
     return {
         file: name
         for file, name in named.items()
-        if MASK_ENDING.sub("", file.stem) in pictures or file.parent.name in pictures
+        if MASK_ENDING.sub("", file.stem) in pictures or _spelled(Path(name).name) in TRUTH_FOLDERS
     }
+
+
+@cache
+def _spelled(step: str) -> str:
+    return " ".join(words_of(step))
 
 
 class _Tree:
@@ -88,8 +95,8 @@ class _Tree:
     def part_of(self, folder: Steps) -> slice:
         """Which steps name the part, as `ood/val` does. Those before are a product, and those after a class."""
         starts = [depth for depth, step in enumerate(folder) if names.has_role_word(step)]
-        plain = [depth for depth in starts if names.is_only_role_words(folder[depth])]
-        if not starts or any(names_path(name, folder[0]) for name in self.given if not plain):
+        has_plain_part = any(names.is_only_role_words(step) for step in folder)
+        if not starts or (not has_plain_part and any(names_path(name, folder[0]) for name in self.given)):
             return slice(0, 1)
         # In `cifar10_train_test/train/cat`, the first folder only wraps the parts.
         start = next((depth for depth in starts if names.role_named(folder[depth])), starts[0])
@@ -102,6 +109,8 @@ class _Tree:
         holds_folders = bool(self.children.get((*part, step)))
         if step == part[-1]:  # an archive unpacked into a folder of its own name
             return holds_folders
+        if _spelled(step) in ("id", "ind") or ("ood" in words_of(step) and names.role_named(part[-1]) != "fit"):
+            return True  # test/id and test/near_ood are no classes
         return names.is_only_role_words(step) and (holds_folders or PHASES.isdisjoint(words_of(part[-1])))
 
 

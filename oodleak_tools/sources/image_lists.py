@@ -25,7 +25,8 @@ def is_image_list(file: Path) -> bool:
     return line is not None and line[2].lower() in IMAGE_SUFFIXES
 
 
-def read_image_lists(lists: list[Path], reading: Reading) -> Source:
+def read_image_lists(lists: list[Path], reading: Reading) -> tuple[Source, list[Path]]:
+    """The source, and the pictures that it names."""
     roots = _roots(reading.roots, lists[0].resolve().parent)
     tables, places, files = [], {}, []
     for file in lists:
@@ -38,7 +39,7 @@ def read_image_lists(lists: list[Path], reading: Reading) -> Source:
     rows = pd.concat(tables, ignore_index=True)
     rows["name"] = _without_local_folders(rows["name"].tolist())
     present = [file for file in files if file.is_file()]
-    return Source(rows, places, lambda row: open_image(files[row]), False, stamp([*lists, *present]))
+    return Source(rows, places, lambda row: open_image(files[row]), False, stamp([*lists, *present])), present
 
 
 def _read_list(file: Path) -> pd.DataFrame:

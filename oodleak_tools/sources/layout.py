@@ -33,6 +33,7 @@ class Place:
     title: str  # the part of its name that may say which role
     whole: str  # places with the same whole are shards of one set
     note: str = ""  # how it was read, for the ledger
+    is_part: bool = False  # a split column says that it is one, whatever it is called
 
 
 @dataclass(frozen=True, eq=False)

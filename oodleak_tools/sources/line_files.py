@@ -11,16 +11,17 @@ TEXTS = "seq.in"
 COLUMNS = {TEXTS: "text", "label": "label", "label_original": "label_original", "seq.out": "seq.out"}
 
 
-def files_beside(texts: Path) -> list[Path]:
-    return [file for name in COLUMNS if (file := texts.with_name(name)).is_file()]
+def with_files_beside(file: Path) -> list[Path]:
+    """`seq.in` and the files that go with it. Any other file stands alone."""
+    return [each for name in COLUMNS if (each := file.with_name(name)).is_file()] if file.name == TEXTS else [file]
 
 
-def read_line_files(texts: Path, name: str) -> pd.DataFrame:
+def read_line_files(texts: Path, folder: Path) -> pd.DataFrame:
     """The files beside `texts` as one table, indexed by line number."""
-    lines = {file.name: read_lines(file) for file in files_beside(texts)}
+    lines = {file.name: read_lines(file) for file in with_files_beside(texts)}
     filled = max((at for column in lines.values() for at, line in enumerate(column, 1) if line.strip()), default=0)
     for file, column in lines.items():
         if len(column) < filled:
-            raise InputError(f"{name}/{file} has {len(column):,} lines, and a file beside it has {filled:,}.")
+            raise InputError(f"{folder / file} has {len(column):,} lines, and a file beside it has {filled:,}.")
     table = pd.DataFrame({COLUMNS[file]: column[:filled] for file, column in lines.items()})
     return table.set_axis(pd.RangeIndex(1, filled + 1)).replace("", None).dropna(how="all")

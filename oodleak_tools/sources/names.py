@@ -6,9 +6,9 @@ from oodleak_core.readers.naming import ROLE_WORDS, ood_name, role_of, set_words
 
 # Zhang et al. 2022 call their two OOD sets id-oos (in the domain, but out of scope) and ood-oos.
 OUT_OF_SCOPE_SET = re.compile(r"\b(id|ood) oos\b")
-OOD_CLASS = re.compile(r"oo[ds]|out ?of ?(scope|domain|distribution)|anomal(y|ies|ous)|outliers?")
+OOD_CLASS = re.compile(r"(.* )?oo[ds]( .*)?|out ?of ?(scope|domain|distribution)|anomal(y|ies|ous)|outliers?")
 # Each of these is an ordinary class in some data sets, so it means OOD only if the fit set lacks it.
-OOD_CLASS_UNLESS_FITTED = {"-1", "unknown", "unk", "novel", "unseen", "abnormal", "defect", "defective"}
+OOD_CLASS_UNLESS_FITTED = {"-1", "unknown", "unk", "novel", "near", "far", "unseen", "abnormal", "defect", "defective"}
 NORMAL_CLASSES = {"good", "normal", "ok"}
 
 

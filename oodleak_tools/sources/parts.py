@@ -1,7 +1,7 @@
 """Which set each example of a source is in. Names decide, or the user does; nothing is guessed."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import pandas as pd
 
@@ -33,8 +33,9 @@ def assign_roles(source: Source) -> pd.DataFrame:
     _ask(source, roles, by_place)
     rows = source.rows.assign(role=source.rows["place"].map(roles).astype(object), reason="")
     is_one_set = set(roles.values()) <= {"fit", IGNORED}
-    rows = _without_hidden_test(rows, by_place) if not is_one_set else rows
-    rows["is_ood"] = rows["is_ood"].astype(bool) | (False if is_one_set else _in_ood_class(rows))
+    if not is_one_set:
+        rows = _without_hidden_test(rows, by_place)
+        rows["is_ood"] |= _in_ood_class(rows)
     rows = _with_chosen_classes(rows, by_class)
     is_test = rows["role"].isin(WHEN_MARKED) & rows["is_ood"]
     rows.loc[is_test, "role"] = rows["role"].map(WHEN_MARKED)
@@ -44,14 +45,15 @@ def assign_roles(source: Source) -> pd.DataFrame:
     for test, validation in (("id_test", "id_val"), ("ood_test", "ood_val")):
         if not (rows["role"] == test).any():
             rows.loc[rows["role"] == validation, ["role", "reason"]] = [test, "there is no other"]
-    _check_sets(rows)
+    _check_sets(rows, source.reading.roles)
     set_names = {name: names.ood_set_name(place.title) for name, place in source.places.items()}
     return rows.assign(set=rows["place"].map(set_names).where(rows["role"].isin(OOD_ROLES), ""))
 
 
 def _resolve(source: Source) -> tuple[dict[str, str], list[tuple[pd.Series, str, bool]]]:
     """What the options name: places with their roles, and classes as (rows, role, whether in one named place)."""
-    rows, by_place, by_class = source.rows, {}, []
+    rows, by_class = source.rows, []
+    by_place: dict[str, str] = {}
     for pattern, role in sorted(source.reading.roles.items(), key=lambda option: option[0].count("/")):
         known = [*source.places, *source.unread] if role == IGNORED else list(source.places)
         if places := _matching(pattern, known):
@@ -80,22 +82,29 @@ def _roles_of_places(places: Mapping[str, Place], chosen: Mapping[str, str]) -> 
     roles: Roles = {name: chosen.get(name) or names.role_named(place.title) for name, place in places.items()}
     free = {name: place for name, place in places.items() if name not in chosen}
     is_alone = len({place.whole for place in free.values()}) == 1 and set(chosen.values()) <= {IGNORED}
-    has_parts = any(names.has_role_word(place.title) for place in free.values())
+    has_parts = any(place.is_part or names.has_role_word(place.title) for place in free.values())
     if is_alone or (not has_parts and set(chosen.values()) <= {IGNORED, *OOD_ROLES}):
         return roles | dict.fromkeys(free, "fit")
 
-    def said(name: str) -> frozenset[str]:
-        return names.other_words(places[name].whole)
+    return roles | dict.fromkeys(_doubtful(places, roles, free))
 
-    # Of several train lists, the benchmark's is the one named like its test list; and so for several test lists.
-    for role, partners in (("fit", ("id_test", "id_val")), ("id_test", ("fit",)), ("id_val", ("fit",))):
+
+def _doubtful(places: Mapping[str, Place], roles: Roles, free: Collection[str]) -> set[str]:
+    """The free places whose name claims an ID role to which another has a better claim, or as good a one.
+
+    A benchmark's own parts are named alike: train_toy goes with test_toy, and neither with test_toy_noisy.
+    """
+    words = {name: names.other_words(place.whole) for name, place in places.items()}
+    fitted = [name for name in places if roles[name] == "fit"]
+    tested = [name for name in places if roles[name] in WHEN_MARKED]
+    shared = {words[name] for name in fitted} & {words[name] for name in tested}
+    doubtful = {name for name in tested if shared and words[name] not in shared}
+    for role in ("fit", *WHEN_MARKED):
         rivals = [name for name in places if roles[name] == role]
         if len({places[name].whole for name in rivals}) > 1:
-            wanted = {said(name) for name in places if roles[name] in partners}
-            paired = {places[name].whole for name in rivals if name in free and said(name) in wanted}
-            unsure = [name for name in rivals if name in free and {places[name].whole} != paired]
-            roles |= dict.fromkeys(unsure)
-    return roles
+            named_alike = {places[name].whole for name in rivals if name in free and words[name] in shared}
+            doubtful |= {name for name in rivals if {places[name].whole} != named_alike}
+    return doubtful.intersection(free)
 
 
 def _has_fit_part(source: Source, roles: Roles, chosen: Mapping[str, str]) -> bool:
@@ -109,16 +118,18 @@ def _ask(source: Source, roles: Roles, chosen: Mapping[str, str]) -> None:
         raise InputError(
             f"{causes} What is not read could hide a leak. To leave it out, add {_options(IGNORED, unread)}."
         )
-    if unsure := [name for name, role in roles.items() if role is None]:
-        example, question = shlex.quote(unsure[0]), "Which set is" if len(unsure) == 1 else "Which sets are"
-        choices = series([f"{option} {example}" for option in OPTIONS.values() if option != "--ignore"], "or")
-        has_parts = {"fit", "id_test"} <= set(roles.values())
-        ending = f", or leave {'it' if len(unsure) == 1 else 'them'} out with {_options(IGNORED, unsure)}"
-        raise InputError(
-            f"{question} {listing(unsure)}? Say so with {choices}"
-            + (ending if has_parts else f", or leave it out with --ignore {example}")
-            + "."
+    if not (unsure := [name for name, role in roles.items() if role is None]):
+        return
+    example = shlex.quote(unsure[0])
+    question = f"Which set is {unsure[0]}?" if len(unsure) == 1 else f"Which sets are {listing(unsure)}?"
+    if "fit" not in roles.values():
+        answer = f"One must be the fit set, as with --fit {example}."
+    else:
+        answer = (
+            f"If the benchmark does not use {'it' if len(unsure) == 1 else 'them'}, add {_options(IGNORED, unsure)}."
         )
+    options = series(list(OPTIONS.values()), "or")
+    raise InputError(f"{question} {answer} Give each its role with {options}, as in --ood {example}.")
 
 
 def _options(role: str, places: Iterable[str]) -> str:
@@ -166,11 +177,17 @@ def _with_chosen_classes(rows: pd.DataFrame, by_class: list[tuple[pd.Series, str
     return rows
 
 
-def _check_sets(rows: pd.DataFrame) -> None:
+def _check_sets(rows: pd.DataFrame, chosen: Mapping[str, str]) -> None:
     used = rows[rows["role"].notna()]
     if not (used["role"] == "fit").any():
         places = used["place"].unique()
         raise InputError(f"The source has no train part. Name it with --fit. Its parts are {listing(places)}.")
+    if (marked := used[used["is_ood"]]).size and "ood_test" in chosen.values() and "ood_test" not in set(used["role"]):
+        place, label = marked.iloc[0][["place", "label"]]
+        raise InputError(
+            f"{label} is only in the train part, where --ood leaves it as a leak. To take it out of the fit set "
+            f"and test on it, give {_options('ood_test', [f'{place}/{label}'])}."
+        )
     for role in ("fit", "id_test"):
         members = used.loc[used["role"] == role, ["name", "place"]].drop_duplicates()
         if len(twice := members[members.duplicated("name", keep=False)]):

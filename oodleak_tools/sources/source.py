@@ -1,7 +1,9 @@
 """Open a source: find its layout, and account for every file that the layout does not read."""
 
+import os
 from collections import defaultdict
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import xxhash
@@ -26,7 +28,7 @@ from oodleak_tools.sources.torchvision_sets import read_torchvision
 
 TORCHVISION = "torchvision:"
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)  # what Pillow raises
-DOCUMENT_WORDS = {"readme", "license", "licence", "citation", "changelog", "copying", "notice"}
+DOCUMENT_WORDS = {"readme", "license", "licence", "citation", "changelog", "copying", "notice", "classes"}
 DOCUMENT_SUFFIXES = {".md", ".rst", ".bib", ".cff", ".py", ".sh", ".ipynb", ".yaml", ".yml", ".toml", ".ini"}
 DOCUMENT_NAMES = {"thumbs.db", "dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}
 MOST_NAMED = 3  # more files of one kind are named together, as `*.xml`
@@ -47,22 +49,25 @@ def open_source(source: str, reading: Reading | None = None) -> Source:
 
     pictures, tables = picture_files(files), _table_files(files, is_named=path.is_file())
     if lists := [file for file in files if file.parent == top and is_image_list(file)]:
-        found, used = read_image_lists(lists, reading), set(lists)
-        aside |= dict.fromkeys(pictures, "pictures are read only where a list names them")
+        found, listed = read_image_lists(lists, reading)
+        used, named = set(lists), set(map(os.path.realpath, listed)) if pictures else set()
+        used |= {file for file in pictures if os.path.realpath(file) in named}
+        aside |= {file: "no list names them" for file in pictures if file not in used}
     elif path.is_dir() and pictures and (len(pictures) >= MIN_ROWS or not tables):
         found, used = read_image_folder(top, pictures, reading), set(pictures)
         stems = {file.with_suffix("") for file in pictures}
         beside = [file for file in files if file not in used and file.with_suffix("") in stems]
         aside |= dict.fromkeys(beside, "notes on the pictures of the same name")
     elif tables:
-        found, used = read_tables(top, tables, reading), set(tables)
-        used |= {each for file in tables if file.name == line_files.TEXTS for each in line_files.files_beside(file)}
+        found = read_tables(top, tables, reading)
+        used = {each for file in tables for each in line_files.with_files_beside(file)}
         aside |= dict.fromkeys(pictures, "too few pictures to be a set")
     else:
         raise InputError(f"{source} holds no images, no image list and no table ({listing(SUFFIXES)}).")
 
+    kind = "texts" if found.is_text else "these pictures"
     others = dict.fromkeys((file for file in files if file not in used and file not in aside), "")
-    unread = {entry.source: f"{entry.source} is not of the source's kind." for entry in _entries(top, others)}
+    unread = {entry.source: f"{entry.source} is not read with {kind}." for entry in _entries(top, others)}
     left_out = (*found.left_out, *_entries(top, aside))
     ignored = [pattern for pattern, role in reading.roles.items() if role == IGNORED]
     spent = {pattern for pattern in ignored if any(_is_named(pattern, top, file) for file in aside)}
@@ -79,15 +84,16 @@ def digest(example: Example) -> int:
 
 def _set_aside(top: Path, files: list[Path], reading: Reading) -> dict[Path, str]:
     """The files that are not to be opened, and why."""
-    outputs = {
+    folders = {file.parent for file in files}
+    outputs = [
         folder
-        for folder in {parent for file in files for parent in file.relative_to(top).parents[:-1]}
-        if is_embedded(top / folder) or (top / folder / UNFINISHED / "job.json").exists()
-    }
+        for folder in folders | {folder.parent for folder in folders - {top}}
+        if folder != top and (is_embedded(folder) or (folder / UNFINISHED / "job.json").exists())
+    ]
     ignored = [pattern for pattern, role in reading.roles.items() if role == IGNORED]
     aside = {}
     for file in files:
-        if outputs and not outputs.isdisjoint(file.relative_to(top).parents):
+        if any(file.is_relative_to(folder) for folder in outputs):
             aside[file] = "written by oodleak embed"
         elif any(_is_named(pattern, top, file) for pattern in ignored):
             aside[file] = "--ignore"
@@ -98,7 +104,8 @@ def _set_aside(top: Path, files: list[Path], reading: Reading) -> dict[Path, str
 
 def _is_named(pattern: str, top: Path, file: Path) -> bool:
     """A pattern that is a file's name, or `*.xml`, holds at any depth. A folder's holds from the top."""
-    return names_path(pattern, file.relative_to(top).as_posix(), anywhere="." in pattern)
+    name = file.relative_to(top).as_posix()
+    return fnmatchcase(name, pattern) or names_path(pattern, name, anywhere="." in pattern)
 
 
 def _is_document(file: Path) -> bool:
@@ -123,6 +130,6 @@ def _entries(top: Path, reasons: dict[Path, str]) -> list[Entry]:
         if len(files) <= MOST_NAMED or not suffix:
             entries += [Entry(file.as_posix(), None, reason) for file in files]
             continue
-        shared = next(folder for folder in files[0].parents if all(folder in file.parents for file in files))
+        shared = Path(os.path.commonpath([file.parent for file in files]))
         entries.append(Entry((shared / f"*{suffix}").as_posix(), None, f"{reason} ({counted(len(files), 'file')})"))
     return entries

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import struct
 from copy import deepcopy
 from dataclasses import replace
@@ -16,11 +17,14 @@ import torch
 import transformers
 from PIL import Image
 
-from oodleak_core import open_bundle
-from oodleak_core.sets.previews import read_previews
+from oodleak_core import open_bundle, read_split
+from oodleak_core.sets.previews import data_url, read_previews, split_previews
 from oodleak_tools.backbones import loading
 from oodleak_tools.embedding import embed
-from tests.tiny import timm_folder
+from oodleak_tools.sources.pixel_hash import pixel_hash
+from oodleak_tools.sources.previews import thumbnail
+from oodleak_tools.sources.source import open_source
+from tests.tiny import text_model, timm_folder
 
 PIXELS = np.random.default_rng(0).integers(256, size=(24, 32, 32, 3), dtype=np.uint8)
 LABELS = ["cat", "dog"] * 12
@@ -96,7 +100,7 @@ def test_an_interrupted_run_resumes_and_overwrites_nothing(run, images, timm_mod
     assert run(*command, tmp_path / "out")[0] == 130
     assert "unfinished run" in run(*command, tmp_path / "out", "--seed", 1)[2]
     assert np.array_equal(embedded(run, images, timm_model, tmp_path / "out").features, whole.features)
-    assert len(calls) == 6 + 1
+    assert len(calls) == 6 + 1 + 2 * 2  # six chunks, one repeated, and two trial batches for each of two loads
     assert "not empty" in run(*command, images)[2]
 
 
@@ -140,3 +144,73 @@ def test_a_torchvision_data_set(run, timm_model, tmp_path):
         (raw / f"{part}-labels-idx1-ubyte").write_bytes(struct.pack(">2i", 2049, 24) + bytes([0, 1] * 12))
     bundle = embedded(run, "torchvision:mnist", timm_model, tmp_path / "out", "--root", tmp_path, "--test-rows", 6)
     assert sorted(bundle.labels[24:]) == ["0 - zero"] * 3 + ["1 - one"] * 3
+
+
+def test_a_run_does_not_resume_on_other_examples(run, tmp_path, monkeypatch):
+    table = pd.DataFrame({"text": ["meow", "woof"] * 6, "title": ["moo", "red"] * 6, "label": LABELS[:12]})
+    table.assign(kind=sorted(LABELS[:12])).to_csv(tmp_path / "texts.csv")
+    command = ["embed", tmp_path / "texts.csv", "--model", text_model(tmp_path / "bert"), "--out", tmp_path / "out"]
+    with monkeypatch.context() as patch:
+        patch.setattr(embed, "read_records", lambda files: 1 / 0)
+        assert "ZeroDivisionError" in run(*command)[2]
+    for options in (["--text-column", "title"], ["--label-column", "kind"], ["--test-rows", 2]):
+        assert "unfinished run" in run(*command, *options)[2]
+    for file in (tmp_path / "bert" / "config.json", tmp_path / "texts.csv"):
+        before = file.stat()
+        os.utime(file, ns=(0, 0))
+        assert "unfinished run" in run(*command)[2]
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run(*command)[0] == 0
+
+
+def test_a_listed_picture_that_changes_stops_a_run_from_resuming(images):
+    (images / "all.txt").write_text("Train/cat/00.PNG 0\nTrain/dog/01.PNG 1")
+    before = open_source(str(images / "all.txt")).stamp
+    Image.fromarray(PIXELS[5, :9]).save(images / "Train" / "dog" / "01.PNG")
+    assert open_source(str(images / "all.txt")).stamp != before
+
+
+def test_a_class_list_is_read_and_no_local_path_is_stored(run, images, timm_model, tmp_path):
+    (tmp_path / "classes.txt").write_text("001.Cat\nzebra\n")
+    bundle = embedded(run, images, timm_model, tmp_path / "out", f"--trained-on={tmp_path / 'classes.txt'}")
+    assert bundle.provenance["trained_on"] == ["cat", "zebra"]
+    assert str(tmp_path.parent) not in (bundle.folder / "manifest.json").read_text()
+    assert [(entry["source"], entry["rows"]) for entry in bundle.manifest["inputs"]] == [("Train", 16), ("val", 8)]
+    assert np.array_equal(bundle.pixel_hashes[0], pixel_hash(Image.fromarray(PIXELS[0])))
+    assert open_bundle("cifar10").pixel_hashes is None
+    for stored in ("/home/ann/net", "local-dir:../ann/net/", "C:\\Users\\ann\\net", "~/net", "runs/ann/net", "net"):
+        assert replace(bundle, manifest={"provenance": {"model": stored}}).model == "net"
+    assert replace(bundle, manifest={"provenance": {"model": "timm/net.a1"}}).model == "timm/net.a1"
+
+
+@pytest.mark.parametrize("train_classes", [["good"], ["good", "ok"]])
+def test_a_split_has_its_ledger_hashes_and_previews_with_or_without_a_bundle(run, timm_model, tmp_path, train_classes):
+    folders = np.resize([f"train/{name}" for name in train_classes], 8).tolist()
+    folders += ["test/good"] * 5 + ["test/dent"] * 6 + ["val/good"] * 5
+    for number, (pixels, folder) in enumerate(zip(PIXELS, folders, strict=True)):
+        (tmp_path / "part" / folder).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / "part" / folder / f"{number}.png")
+    (tmp_path / "part" / "README.md").write_text("about")
+    command = ["embed", tmp_path / "part", "--model", timm_model, "--size", 32, "--out"]
+    code, said, _ = run(*command, out := tmp_path / "part" / "out")
+    assert (code, "README.md: not data" in said, (out / "manifest.json").exists()) == (0, True, len(train_classes) > 1)
+    split = read_split(out)
+    assert {role: len(rows) for role, rows in split.sets.items()} == {
+        "fit": 8,
+        "id_test": 5,
+        "ood_test": 6,
+        "id_val": 5,
+    }
+    assert "README.md" in [entry.source for entry in split.origin.inputs if entry.role is None]
+    assert np.array_equal(split.sets["ood_test"].pixel_hashes[0], pixel_hash(Image.fromarray(PIXELS[13])))
+    assert [previews.shape for previews in split_previews(split, out).values()] == [
+        (len(rows), 0) for rows in split.sets.values()
+    ]
+
+    assert run(*command, tmp_path / "with", "--previews")[0] == 0
+    assert "Found 24 of the 24" in run("previews", out)[1]
+    assert not (out / "previews.parquet").exists()
+    for folder in (out, tmp_path / "with"):
+        shown = split_previews(split.with_rows("ood_test", np.array([2, 0])), folder)["ood_test"]["image"]
+        assert shown.tolist() == [data_url(thumbnail(Image.fromarray(PIXELS[at]), 64)) for at in (15, 13)]
+    assert split_previews(split, tmp_path)["fit"].shape == (8, 0)

@@ -15,6 +15,7 @@ LOOK_ALIKE_RANK, LOOK_ALIKE_SAMPLE = 5, 1024
 # Two hashes are compared if they agree on every bit of some key. At 24 differing bits, 99% of pairs do.
 KEYS, KEY_BITS = 56, 24
 MOST_PARTNERS = 4  # under one key, so that a picture which is repeated a thousand times gives no million pairs
+LOWER_HALF = np.uint64(2**32 - 1)
 ODD_FREQUENCIES = np.tile([True, False], (FREQUENCIES, FREQUENCIES // 2))
 MIRRORS = np.packbits([np.zeros_like(ODD_FREQUENCIES), ODD_FREQUENCIES, ODD_FREQUENCIES.T], axis=2).reshape(3, -1)
 
@@ -47,31 +48,34 @@ def _distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _close_pairs(queries: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Locality-sensitive hashing by bit sampling (Indyk and Motwani 1998), which sorts and never compares all pairs."""
+    """Locality-sensitive hashing by bit sampling, which sorts the rows and never compares all pairs."""
     rng = np.random.default_rng(0)
     mixers = rng.integers(2**63, size=queries.shape[1], dtype=np.uint64) * 2 + 1
     found = []
     for _ in range(KEYS):
         chosen = _words(np.packbits(rng.permutation(FREQUENCIES**2) < KEY_BITS))
-        at, other_at = _sharing_a_key((queries & chosen) @ mixers, (targets & chosen) @ mixers)
+        (keys, rows), (other_keys, other_rows) = (_by_key((side & chosen) @ mixers) for side in (queries, targets))
+        ahead, other_ahead = _first_partners(keys, other_keys)
+        other_back, back = _first_partners(other_keys, keys)
+        at, other_at = rows[np.append(ahead, back)], other_rows[np.append(other_ahead, other_back)]
         is_close = _distance(queries[at], targets[other_at]) <= MOST_DIFFERING_BITS
         found.append(at[is_close] * len(targets) + other_at[is_close])
     return np.divmod(np.unique(np.concatenate(found)), len(targets))
 
 
-def _sharing_a_key(keys: np.ndarray, other_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    at, other_at = _first_partners(keys, other_keys)
-    met = np.unique(at)
-    other_back, back = _first_partners(other_keys, keys[met])
-    return np.concatenate([at, met[back]]), np.concatenate([other_at, other_back])
+def _by_key(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The keys' upper halves in order, and their rows. With the row in the lower half, a sort beats argsort."""
+    packed = np.sort((keys & ~LOWER_HALF) | np.arange(len(keys), dtype=np.uint64))
+    return packed & ~LOWER_HALF, (packed & LOWER_HALF).astype(int)
 
 
 def _first_partners(keys: np.ndarray, other_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each of `keys` with the first few of `other_keys` that equal it."""
-    order = other_keys.argsort()
-    starts, stops = (np.searchsorted(other_keys[order], keys, side) for side in ("left", "right"))
-    at, rank = np.nonzero(np.arange(MOST_PARTNERS) < (stops - starts)[:, None])
-    return at, order[starts[at] + rank]
+    """Each of `keys` with the first few of the sorted `other_keys` that equal it."""
+    starts = np.searchsorted(other_keys, keys)
+    met = np.flatnonzero(other_keys.take(starts, mode="clip") == keys)
+    counts = np.searchsorted(other_keys, keys[met], "right") - starts[met]
+    at, rank = np.nonzero(np.arange(MOST_PARTNERS) < counts[:, None])
+    return met[at], starts[met[at]] + rank
 
 
 def _look_alike_distance(queries: np.ndarray, targets: np.ndarray) -> np.ndarray:
