@@ -40,9 +40,9 @@ def read_headerless(file: Path, reading: Reading) -> pd.DataFrame | None:
     return table if first_row_recurs and named.sum(axis=1).max() < 2 else None
 
 
-def find_columns(tables: list[pd.DataFrame], reading: Reading) -> tuple[str, str | None]:
+def find_columns(tables: dict[str, pd.DataFrame], reading: Reading) -> tuple[str, str | None]:
     """The text's and the label's column: the user's, or else the only ones that can be. Constant ones cannot."""
-    whole = pd.concat(tables)
+    whole = pd.concat(tables.values())
     varied = [column for column in whole.columns if whole[column].nunique() > 1]
     texts = [reading.text_column] if reading.text_column.isdecimal() else []
     texts = texts or [column for column in varied if 2 * whole[column].nunique() > len(whole)]
@@ -51,7 +51,7 @@ def find_columns(tables: list[pd.DataFrame], reading: Reading) -> tuple[str, str
     if len(texts) != 1 or len(labels) > 1 or not {*texts, *labels} <= set(whole.columns):
         cells = listing(f"{column} ({str(cell)[:30]})" for column, cell in whole.iloc[0].items())
         raise InputError(
-            f"The table has no header. Which of its columns are the text and the label? They are {cells}. "
-            "Say so by number, with --text-column N --label-column N."
+            f"{next(iter(tables))} has no header. Which of its columns are the text and the label? They are {cells}. "
+            "Say so by number, with --text-column N --label-column N, or leave it out with --ignore."
         )
     return texts[0], next(iter(labels), None)

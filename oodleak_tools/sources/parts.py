@@ -59,6 +59,8 @@ def _resolve(source: Source) -> tuple[dict[str, str], list[tuple[pd.Series, str,
         if places := _matching(pattern, known):
             by_place |= dict.fromkeys(places, role)
             continue
+        if unread := _matching(pattern, source.unread):
+            raise InputError(source.unread[unread[0]])
         paths = rows["place"] + "/" + rows["label"].fillna("")
         if role in ("ood_test", "id_test", IGNORED) and (found := _matching(pattern, rows["label"].dropna().unique())):
             by_class.append((rows["label"].isin(found), role, False))
@@ -120,10 +122,11 @@ def _ask(source: Source, roles: Roles, chosen: Mapping[str, str]) -> None:
         )
     if not (unsure := [name for name, role in roles.items() if role is None]):
         return
-    example = shlex.quote(unsure[0])
+    example = shlex.quote(unsure[-1])
     question = f"Which set is {unsure[0]}?" if len(unsure) == 1 else f"Which sets are {listing(unsure)}?"
     if "fit" not in roles.values():
-        answer = f"One must be the fit set, as with --fit {example}."
+        likely = [name for name in unsure if names.role_named(source.places[name].title) == "fit"] or unsure
+        answer = f"One must be the fit set, as with --fit {shlex.quote(likely[0])}."
     else:
         answer = (
             f"If the benchmark does not use {'it' if len(unsure) == 1 else 'them'}, add {_options(IGNORED, unsure)}."

@@ -65,9 +65,11 @@ def open_source(source: str, reading: Reading | None = None) -> Source:
     else:
         raise InputError(f"{source} holds no images, no image list and no table ({listing(SUFFIXES)}).")
 
-    kind = "texts" if found.is_text else "these pictures"
     others = dict.fromkeys((file for file in files if file not in used and file not in aside), "")
-    unread = {entry.source: f"{entry.source} is not read with {kind}." for entry in _entries(top, others)}
+    unread = {
+        entry.source: f"{entry.source} is not a file that embed reads in this layout."
+        for entry in _entries(top, others)
+    }
     left_out = (*found.left_out, *_entries(top, aside))
     ignored = [pattern for pattern, role in reading.roles.items() if role == IGNORED]
     spent = {pattern for pattern in ignored if any(_is_named(pattern, top, file) for file in aside)}

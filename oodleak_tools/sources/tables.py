@@ -13,6 +13,7 @@ from oodleak_core.readers.naming import whole_of, words_of
 from oodleak_core.readers.tables import column_key, read_table
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.support.errors import InputError
+from oodleak_core.support.errors import reading as reading_file
 from oodleak_core.support.wording import listing
 from oodleak_tools.sources import line_files, names
 from oodleak_tools.sources.headerless import find_columns, read_headerless
@@ -33,18 +34,20 @@ def read_tables(top: Path, files: list[Path], reading: Reading) -> Source:
     for file in files:
         name = file.relative_to(top).as_posix()
         try:
-            found, other_keys = _tables_in(file, name, reading)
+            with reading_file(file):
+                found, other_keys = _tables_in(file, name, reading)
         except InputError as error:
             unread[name] = str(error)
             continue
-        tables += found
-        left_out += [Entry(f"{name}/{key}", None, "it holds no examples") for key in other_keys]
+        tables += [table for table in found if len(table.cells)]
+        empty = [table.name for table in found if not len(table.cells)] + [f"{name}/{key}" for key in other_keys]
+        left_out += [Entry(place, None, "it holds no examples") for place in empty]
     tables = _with_numbered_columns(tables, reading)
     is_text = not any(table.pictures for table in tables)
     usable = [table for table in tables if (table.text if is_text else table.pictures)]
     unread |= {table.name: _why_unusable(table, is_text, reading) for table in tables if table not in usable}
     if not usable:
-        raise InputError(next(iter(unread.values())))
+        raise InputError(next(iter(unread.values()), f"{files[0].name} holds no examples."))
     _check_labels(usable, reading)
 
     frames = []
@@ -113,7 +116,7 @@ def _tables_in(file: Path, name: str, reading: Reading) -> tuple[list[Table], li
         text, label = (column if column in cells else None for column in (reading.text_column, reading.label_column))
         return Table(file, name, place, cells, text, label, pictures)
 
-    if file.suffix.lower() == ".json" and (nested := read_nested_json(file)):
+    if file.suffix.lower() == ".json" and (nested := read_nested_json(file, reading.text_column)):
         parts, other_keys = nested
         return [table(f"{name}/{key}", Place(key, f"{name}/{key}"), cells) for key, cells in parts.items()], other_keys
     place = _place_of(name)
@@ -146,9 +149,9 @@ def _title_of(steps: tuple[str, ...]) -> str:
 def _with_numbered_columns(tables: list[Table], reading: Reading) -> list[Table]:
     """Files without a header share one choice of columns, since an OOD file's label may be constant."""
     numbered = [table for table in tables if table.text is None and list(table.cells.columns[:1]) == ["1"]]
-    if not numbered or any(table.text or table.pictures for table in tables):
+    if not numbered:
         return tables
-    text, label = find_columns([table.cells for table in numbered], reading)
+    text, label = find_columns({table.name: table.cells for table in numbered}, reading)
     note = f"no header: column {text} is the text" + (f" and column {label} the label" if label else "")
     return [
         replace(table, text=text, label=label if label in table.cells else None, place=replace(table.place, note=note))

@@ -179,7 +179,9 @@ def test_absolute_paths_in_a_list_lose_the_folders_above_them(tmp_path):
     assert [entry.source for entry in ledger if entry.role is None] == ["c/*.png"]
 
 
-@pytest.mark.parametrize("layout", ["csv", "json", "lines", "tsv", "split column", "is_ood column", "shards"])
+@pytest.mark.parametrize(
+    "layout", ["csv", "json", "deeper json", "lines", "tsv", "split column", "is_ood column", "shards"]
+)
 def test_one_intent_set_in_every_layout(tmp_path, layout):
     train, test, ood = texts("text", "cancel"), texts("text", count=7), texts("oos", count=5)
     for name, table in {"train": train, "test": test, "id-oos": ood}.items():
@@ -195,6 +197,9 @@ def test_one_intent_set_in_every_layout(tmp_path, layout):
     if layout == "json":
         parts = {"train": train, "test": test, "oos_test": ood}
         (tmp_path / "all.json").write_text(json.dumps({key: part.to_numpy().tolist() for key, part in parts.items()}))
+    if layout == "deeper json":
+        labels_first = {key: part.to_numpy()[:, ::-1].tolist() for key, part in (("train", train), ("test", test))}
+        (tmp_path / "all.json").write_text(json.dumps({**labels_first, "ood": {"near": ood.to_dict("records")}}))
     if layout == "tsv":
         for name, table in {"train": train, "test": pd.concat([test, ood])}.items():
             (tmp_path / f"{name}.tsv").write_text("".join(f"{b}\tnone\t{a}\ten\n" for a, b in table.to_numpy()))
@@ -266,6 +271,8 @@ def test_blank_texts_are_named_and_unlabelled_train_rows_stay_in_a_split(tmp_pat
     assert "sample" in left_out(tmp_path, job=Job("", test_rows=5))["ood.csv"]
     texts("x").assign(text=" ").to_csv(tmp_path / "ood.csv", index=False)
     assert "Most examples of ood.csv are blank" in question(tmp_path)
+    texts().to_csv(tmp_path / "ood.csv", index=False)
+    assert left_out(tmp_path)["ood.csv"] == "it holds no examples"
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
