@@ -56,10 +56,11 @@ def embed(
 ) -> None:
     """Run images or texts through a backbone into a bundle or a split, fine-tuning it if asked."""
     from oodleak_core.readers.class_lists import classes_typed
+    from oodleak_core.readers.questions import IGNORED, OPTIONS
     from oodleak_core.sets.labels import spelled_as_labels
     from oodleak_core.sets.ledger import as_lines
     from oodleak_tools.sources.layout import Reading
-    from oodleak_tools.sources.parts import OPTIONS, assign_roles
+    from oodleak_tools.sources.parts import assign_roles
     from oodleak_tools.sources.previews import remember_source
     from oodleak_tools.sources.source import open_source
 
@@ -68,7 +69,8 @@ def embed(
     training = Training(parse_blocks(train_blocks), epochs, learning_rate) if train_blocks else None
     left_out = (tuple(leave_out),) if together and leave_out else tuple((name,) for name in leave_out or ())
     roles: dict[str, str] = {}
-    for role, names in zip(OPTIONS, (fit, id_test, ood, id_val, ood_val, ignore), strict=True):
+    named = {"fit": fit, "id_test": id_test, "ood_test": ood, "id_val": id_val, "ood_val": ood_val, IGNORED: ignore}
+    for role, names in named.items():
         for name in names or ():
             if roles.setdefault(name, role) != role:
                 raise InputError(f"{name} is given to both {OPTIONS[roles[name]]} and {OPTIONS[role]}. Keep one.")

@@ -19,10 +19,11 @@ def previews(
     ignore: raw.Ignore = None,
 ) -> None:
     """Let the app show the pictures or texts of a bundle or a split, from any copy of its source."""
+    from oodleak_core.readers.questions import IGNORED
     from oodleak_core.sets.bundle import is_embedded
     from oodleak_core.sets.demos import open_bundle
     from oodleak_core.sets.previews import cached_previews, stored_rows
-    from oodleak_tools.sources.layout import IGNORED, Reading
+    from oodleak_tools.sources.layout import Reading
     from oodleak_tools.sources.previews import restore_previews, save_previews
     from oodleak_tools.sources.source import open_source
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from oodleak_core.readers.naming import words_of
+from oodleak_core.readers.questions import IGNORED
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.sets.split import OOD_ROLES
 from oodleak_tools.sources import names
-from oodleak_tools.sources.layout import IGNORED, Place, Reading, Source, names_path, stamp
+from oodleak_tools.sources.layout import Place, Reading, Source, names_path, stamp
 from oodleak_tools.sources.pictures import open_image
 
 Steps = tuple[str, ...]  # a folder, from the source's top

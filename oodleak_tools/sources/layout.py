@@ -13,7 +13,6 @@ from oodleak_core.readers.text import read_text
 from oodleak_core.sets.ledger import Ledger
 
 Example = Image.Image | str
-IGNORED = "ignored"  # the role that --ignore gives
 
 
 @dataclass(frozen=True)

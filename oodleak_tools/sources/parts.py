@@ -5,20 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 import pandas as pd
 
+from oodleak_core.readers.questions import IGNORED, OPTIONS
 from oodleak_core.sets.split import OOD_ROLES, SET_NAMES
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing, series
 from oodleak_tools.sources import names
-from oodleak_tools.sources.layout import IGNORED, Place, Source, names_path
+from oodleak_tools.sources.layout import Place, Source, names_path
 
-OPTIONS = {
-    "fit": "--fit",
-    "id_test": "--id-test",
-    "ood_test": "--ood",
-    "id_val": "--id-val",
-    "ood_val": "--ood-val",
-    IGNORED: "--ignore",
-}
 WHEN_MARKED = {"id_test": "ood_test", "id_val": "ood_val"}
 Roles = dict[str, str | None]  # by place; None where the user must say
 
@@ -54,8 +47,9 @@ def _resolve(source: Source) -> tuple[dict[str, str], list[tuple[pd.Series, str,
     """What the options name: places with their roles, and classes as (rows, role, whether in one named place)."""
     rows, by_class = source.rows, []
     by_place: dict[str, str] = {}
+    unused = [*source.unread, *(entry.source for entry in source.left_out)]
     for pattern, role in sorted(source.reading.roles.items(), key=lambda option: option[0].count("/")):
-        known = [*source.places, *source.unread] if role == IGNORED else list(source.places)
+        known = [*source.places, *unused] if role == IGNORED else list(source.places)
         if places := _matching(pattern, known):
             by_place |= dict.fromkeys(places, role)
             continue

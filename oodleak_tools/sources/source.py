@@ -10,7 +10,8 @@ import xxhash
 from PIL import Image
 from platformdirs import user_cache_path
 
-from oodleak_core.readers.naming import words_of
+from oodleak_core.readers.folders import DOCUMENTS
+from oodleak_core.readers.questions import IGNORED
 from oodleak_core.readers.tables import SUFFIXES
 from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.bundle import UNFINISHED, is_embedded
@@ -21,16 +22,15 @@ from oodleak_core.support.wording import counted, listing
 from oodleak_tools.sources import line_files, names
 from oodleak_tools.sources.image_folder import read_image_folder
 from oodleak_tools.sources.image_lists import is_image_list, read_image_lists
-from oodleak_tools.sources.layout import IGNORED, Example, Reading, Source, names_path
+from oodleak_tools.sources.layout import Example, Reading, Source, names_path
 from oodleak_tools.sources.pictures import picture_files
 from oodleak_tools.sources.tables import read_tables
 from oodleak_tools.sources.torchvision_sets import read_torchvision
 
 TORCHVISION = "torchvision:"
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)  # what Pillow raises
-DOCUMENT_WORDS = {"readme", "license", "licence", "citation", "changelog", "copying", "notice", "classes"}
-DOCUMENT_SUFFIXES = {".md", ".rst", ".bib", ".cff", ".py", ".sh", ".ipynb", ".yaml", ".yml", ".toml", ".ini"}
-DOCUMENT_NAMES = {"thumbs.db", "dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}
+# Below the top folder these may be examples, of a kind that is not read.
+PAGE_SUFFIXES = {".pdf", ".svg", ".htm", ".html", ".doc", ".docx"}
 MOST_NAMED = 3  # more files of one kind are named together, as `*.xml`
 
 
@@ -44,37 +44,46 @@ def open_source(source: str, reading: Reading | None = None) -> Source:
     if not path.exists():
         raise InputError(f"{source} does not exist. Give a folder, a table or {TORCHVISION}NAME.")
     top, files = (path.parent, [path]) if path.is_file() else (path, visible_files(path))
-    aside = {} if path.is_file() else _set_aside(top, files, reading)
-    files = [file for file in files if file not in aside]
+    unopened = {} if path.is_file() else _set_aside(top, files, reading)
+    files = [file for file in files if file not in unopened]
+    found, used, passed_over = _read_layout(path, top, files, reading)
 
+    others = [file for file in files if file not in used and file not in passed_over]
+    unread = {
+        entry.source: f"{entry.source} is not a file that embed reads in this layout."
+        for entry in _entries(top, dict.fromkeys(others, ""))
+    }
+    still_to_apply = {
+        pattern: role
+        for pattern, role in reading.roles.items()
+        if role != IGNORED or not any(_is_named(pattern, top, file) for file in unopened)
+    }
+    return replace(
+        found,
+        left_out=(*found.left_out, *_entries(top, unopened | passed_over)),
+        unread={**found.unread, **unread},
+        reading=replace(reading, roles=still_to_apply),
+    )
+
+
+def _read_layout(
+    path: Path, top: Path, files: list[Path], reading: Reading
+) -> tuple[Source, set[Path], dict[Path, str]]:
+    """The examples, the files that they came from, and why some other files cannot be a set."""
     pictures, tables = picture_files(files), _table_files(files, is_named=path.is_file())
     if lists := [file for file in files if file.parent == top and is_image_list(file)]:
         found, listed = read_image_lists(lists, reading)
-        used, named = set(lists), set(map(os.path.realpath, listed)) if pictures else set()
-        used |= {file for file in pictures if os.path.realpath(file) in named}
-        aside |= {file: "no list names them" for file in pictures if file not in used}
-    elif path.is_dir() and pictures and (len(pictures) >= MIN_ROWS or not tables):
-        found, used = read_image_folder(top, pictures, reading), set(pictures)
-        stems = {file.with_suffix("") for file in pictures}
+        named = {file.resolve() for file in listed} if pictures else set()
+        unlisted = [file for file in pictures if file.resolve() not in named]
+        return found, {*lists, *pictures}, dict.fromkeys(unlisted, "no list names them")
+    if path.is_dir() and pictures and (len(pictures) >= MIN_ROWS or not tables):
+        used, stems = set(pictures), {file.with_suffix("") for file in pictures}
         beside = [file for file in files if file not in used and file.with_suffix("") in stems]
-        aside |= dict.fromkeys(beside, "notes on the pictures of the same name")
-    elif tables:
-        found = read_tables(top, tables, reading)
+        return read_image_folder(top, pictures, reading), used, dict.fromkeys(beside, "notes on a picture")
+    if tables:
         used = {each for file in tables for each in line_files.with_files_beside(file)}
-        aside |= dict.fromkeys(pictures, "too few pictures to be a set")
-    else:
-        raise InputError(f"{source} holds no images, no image list and no table ({listing(SUFFIXES)}).")
-
-    others = dict.fromkeys((file for file in files if file not in used and file not in aside), "")
-    unread = {
-        entry.source: f"{entry.source} is not a file that embed reads in this layout."
-        for entry in _entries(top, others)
-    }
-    left_out = (*found.left_out, *_entries(top, aside))
-    ignored = [pattern for pattern, role in reading.roles.items() if role == IGNORED]
-    spent = {pattern for pattern in ignored if any(_is_named(pattern, top, file) for file in aside)}
-    reading = replace(reading, roles={name: role for name, role in reading.roles.items() if name not in spent})
-    return replace(found, left_out=left_out, unread={**found.unread, **unread}, reading=reading)
+        return read_tables(top, tables, reading), used, dict.fromkeys(pictures, "too few pictures to be a set")
+    raise InputError(f"{path} is not a folder of images, an image list or a table ({listing(SUFFIXES)}).")
 
 
 def digest(example: Example) -> int:
@@ -99,8 +108,8 @@ def _set_aside(top: Path, files: list[Path], reading: Reading) -> dict[Path, str
             aside[file] = "written by oodleak embed"
         elif any(_is_named(pattern, top, file) for pattern in ignored):
             aside[file] = "--ignore"
-        elif _is_document(file):
-            aside[file] = "not data"
+        elif _is_document(file, top):
+            aside[file] = "a document, a script or a setting"
     return aside
 
 
@@ -110,15 +119,15 @@ def _is_named(pattern: str, top: Path, file: Path) -> bool:
     return fnmatchcase(name, pattern) or names_path(pattern, name, anywhere="." in pattern)
 
 
-def _is_document(file: Path) -> bool:
-    if file.suffix.lower() in DOCUMENT_SUFFIXES or file.name.casefold() in DOCUMENT_NAMES:
-        return True
-    return file.suffix.lower() in ("", ".txt", ".pdf", ".html") and not DOCUMENT_WORDS.isdisjoint(words_of(file.stem))
+def _is_document(file: Path, top: Path) -> bool:
+    if file.suffix.lower() in PAGE_SUFFIXES and file.parent != top:
+        return False
+    return file.name.casefold() == "classes.txt" or DOCUMENTS.fullmatch(file.name.casefold()) is not None
 
 
 def _table_files(files: list[Path], is_named: bool) -> list[Path]:
     """In a folder a .txt file is a table only if it is named as a part, since most are notes."""
-    tables = [file for file in files if file.name.lower().endswith((*SUFFIXES, ".json", line_files.TEXTS))]
+    tables = [file for file in files if file.name.lower().endswith((*SUFFIXES, line_files.TEXTS))]
     return [file for file in tables if is_named or file.suffix.lower() != ".txt" or names.has_role_word(file.stem)]
 
 

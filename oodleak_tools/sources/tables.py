@@ -85,8 +85,8 @@ def _why_unusable(table: Table, is_text: bool, reading: Reading) -> str:
     if not is_text:
         return f"{table.name} has no embedded images, unlike the other files. It has: {columns}."
     return (
-        f"{table.name} has neither embedded images nor a '{reading.text_column}' column. "
-        f"Name the text with --text-column. It has: {columns}."
+        f"{table.name} has no '{reading.text_column}' column, and is no Parquet file of embedded images. "
+        f"Name the text with --text-column, by its number if there is no header. It has: {columns}."
     )
 
 
@@ -122,8 +122,8 @@ def _tables_in(file: Path, name: str, reading: Reading) -> tuple[list[Table], li
     place = _place_of(name)
     if file.suffix.lower() == ".parquet" and (pictures := ParquetPictures(file)).picture_column:
         return [table(name, place, pictures.other_columns(), pictures)], []
-    if (numbered := read_headerless(file, reading)) is not None:
-        return [Table(file, name, place, numbered, None, None)], []
+    if (cells := read_headerless(file, reading)) is not None:
+        return [table(name, place, cells)], []
     as_typed = {reading.text_column, reading.label_column, "label_original", "split"}
     return [table(name, place, read_table(file, as_typed.__contains__))], []
 
@@ -148,7 +148,7 @@ def _title_of(steps: tuple[str, ...]) -> str:
 
 def _with_numbered_columns(tables: list[Table], reading: Reading) -> list[Table]:
     """Files without a header share one choice of columns, since an OOD file's label may be constant."""
-    numbered = [table for table in tables if table.text is None and list(table.cells.columns[:1]) == ["1"]]
+    numbered = [table for table in tables if not table.pictures and list(table.cells.columns[:1]) == ["1"]]
     if not numbered:
         return tables
     text, label = find_columns({table.name: table.cells for table in numbered}, reading)

@@ -193,7 +193,11 @@ def test_a_split_has_its_ledger_hashes_and_previews_with_or_without_a_bundle(run
     (tmp_path / "part" / "README.md").write_text("about")
     command = ["embed", tmp_path / "part", "--model", timm_model, "--size", 32, "--out"]
     code, said, _ = run(*command, out := tmp_path / "part" / "out")
-    assert (code, "README.md: not data" in said, (out / "manifest.json").exists()) == (0, True, len(train_classes) > 1)
+    assert (code, "README.md: a document" in said, (out / "manifest.json").exists()) == (
+        0,
+        True,
+        len(train_classes) > 1,
+    )
     split = read_split(out)
     assert {role: len(rows) for role, rows in split.sets.items()} == {
         "fit": 8,

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from oodleak_core import InputError
+from oodleak_core.readers.questions import OPTIONS
 from oodleak_tools.embedding import selection
 from oodleak_tools.embedding.job import Job
 from oodleak_tools.sources.layout import Reading
-from oodleak_tools.sources.parts import OPTIONS
 from oodleak_tools.sources.source import open_source
 
 ROLE_OF_OPTION = {option: role for role, option in OPTIONS.items()}
@@ -108,7 +108,10 @@ def test_products_keep_their_names_and_a_defect_in_train_stays_there_marked(tmp_
         ("fit", "cup/dent"),
         ("ood_test", "cup/dent"),
     }
-    assert left_out(tmp_path) == {"cup/ground_truth": "masks of the defects", "license.txt": "not data"}
+    assert left_out(tmp_path) == {
+        "cup/ground_truth": "masks of the defects",
+        "license.txt": "a document, a script or a setting",
+    }
     assert sizes(tmp_path, "--ignore pot --ignore cup/train/dent") == {"fit": 6, "id_test": 6, "ood": 6}
 
 
@@ -271,6 +274,8 @@ def test_blank_texts_are_named_and_unlabelled_train_rows_stay_in_a_split(tmp_pat
     assert "sample" in left_out(tmp_path, job=Job("", test_rows=5))["ood.csv"]
     texts("x").assign(text=" ").to_csv(tmp_path / "ood.csv", index=False)
     assert "Most examples of ood.csv are blank" in question(tmp_path)
+    texts("x, y")[["text"]].to_csv(tmp_path / "ood.csv", index=False)
+    assert sizes(tmp_path)["ood"] == 6 and open_source(str(tmp_path)).load(0) == "x, y says 0"
     texts().to_csv(tmp_path / "ood.csv", index=False)
     assert left_out(tmp_path)["ood.csv"] == "it holds no examples"
 
