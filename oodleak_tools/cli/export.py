@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from oodleak_core.diagnosis.fingerprint import Rule
+from oodleak_core.support.errors import InputError
 from oodleak_core.support.saving import save
 from oodleak_core.support.terminal import showing_progress
 from oodleak_tools.cli import options as given
@@ -29,6 +31,8 @@ def export(
     id_val: given.IdVal = None,
     ood_val: given.OodVal = None,
     ignore: given.Ignore = None,
+    use: given.Use = None,
+    treat_as: given.TreatAs = None,
     hold_out: given.HoldOut = None,
     only: Annotated[
         list[str] | None,
@@ -41,25 +45,28 @@ def export(
     """Write an interactive page that opens offline. It holds no pictures, texts, ids or paths unless asked."""
     from oodleak_core.explorer.bundle_explorer import Explorer
     from oodleak_core.explorer.split_explorer import SplitExplorer
+    from oodleak_core.sets.ledger import as_lines
     from oodleak_core.sets.split import Split
     from oodleak_core.views.umap_worker import make_umap
-    from oodleak_tools.cli.inputs import open_input, paths_in
+    from oodleak_tools.cli.inputs import files_read, open_input
     from oodleak_tools.export.page import bundle_page, split_page
     from oodleak_tools.export.views import opening_class
 
-    check_output(out, ".html", inputs=paths_in(context.params))
+    check_output(out, ".html", inputs=files_read(context.params))
     make_map = make_umap if umap else None
     with showing_progress():
         opened = open_input(context.params, needs_bundle=bool(only))
         if isinstance(opened.source, Split):
             with tempfile.TemporaryDirectory(prefix="oodleak-") as folder:
                 page = split_page(SplitExplorer(opened.source, seed), Path(folder), previews, title, make_map)
+            inputs = opened.source.origin.inputs
+        elif treat_as:
+            raise InputError("--treat-as is for a split. When classes are held out, the features decide.")
         else:
             explorer = Explorer(opened.source, seed)
             if not hold_out:
                 opened = replace(opened, chosen={**opened.chosen, "held_out": opening_class(explorer, only or ())})
-            page = bundle_page(
-                explorer, opened.setting, only=only or (), previews=previews, title=title, make_map=make_map
-            )
+            page = bundle_page(explorer, opened.setting, Rule(), only or (), previews, title, make_map)
+            inputs = explorer.audit(opened.setting).origin.inputs
     save(out, page)
-    say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB).")
+    say("\n".join([*as_lines(inputs), f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB)."]))

@@ -126,14 +126,17 @@ def test_a_splits_page_has_a_picker_of_ood_sets_and_nothing_private(run, visit, 
     arrays |= {f"ood_{name}": rows for name, rows in sets["ood_test"].items()}
     words = {f"{name}_ids": [f"secret/{name}-{row}.png" for row in range(len(rows))] for name, rows in arrays.items()}
     words |= {f"{name}_labels": np.where(given == 1, MARKUP, given.astype(str)) for name, given in labels.items()}
+    words |= {f"{name}_groups": [f"secret-{row // 2}" for row in range(len(arrays[name]))] for name in labels}
     source, file = tmp_path / "secret-split.npz", tmp_path / "split.html"
     np.savez(source, **arrays, **words)
-    assert run("export", source, "--no-umap", "--title", MARKUP, "--out", file)[0] == 0
+    code, said, _ = run("export", source, "--no-umap", "--title", MARKUP, "--out", file)
+    assert code == 0
+    assert "secret-split.npz" in said
     assert "secret" not in everything_in(file.read_text())
     assert tmp_path.name not in everything_in(file.read_text())
     assert not (tmp_path / "cache").exists()
 
-    result = audit(**sets, **{key: value for key, value in words.items() if key.endswith("labels")})
+    result = audit(**sets, **{key: value for key, value in words.items() if not key.endswith("ids")})
     page = visit(file)
     assert_shows(page, result)
     assert page.title() == page.locator("h1").inner_text() == MARKUP
@@ -208,6 +211,7 @@ def test_a_condition_with_no_fine_tuned_backbone_is_left_out():
     [
         (("--out", "page.txt"), "ending in .html"),
         (("--out", "page.html", "--only", "lorry"), "'lorry' is not a class"),
+        (("--out", "page.html", "--treat-as", "table"), "--treat-as is for a split"),
         (("--out", "page.html"), "Name the ones to show with --only"),
     ],
 )
