@@ -9,7 +9,7 @@ import pandas as pd
 from oodleak_core.support.errors import InputError
 
 WRAPPING = re.compile(r"\b(?:np\.\w+\(|tensor\(|array\(|\w+=[^,)]*)|\)")  # as in np.float32(1) or tensor([1], dtype=x)
-LIST_START = re.compile(r"\s*([\[(][\[\s]*[-+.\d]|([-+]?[\d.]+(e[-+]?\d+)?[\s,]+){3})", re.IGNORECASE)
+LIST_START = re.compile(r"\s*(\(?\[[\[\s]*[-+.\d]|\([-+.\deE]+,|([-+]?[\d.]+(e[-+]?\d+)?[\s,]+){3})", re.IGNORECASE)
 
 
 def list_length(column: pd.Series) -> int:
@@ -33,6 +33,14 @@ def is_numeric(column: pd.Series) -> bool:
 def is_whole(column: pd.Series) -> bool:
     values = numbers(column)
     return bool((values[:16] % 1 == 0).all() and (values % 1 == 0).all())
+
+
+def is_serial(column: pd.Series) -> bool:
+    """Whole numbers that never repeat, and that rise or lie close together."""
+    values = numbers(column)
+    if not is_whole(column) or not column.is_unique:
+        return False
+    return bool((np.diff(values) > 0).all() or np.ptp(values) < 4 * len(values))
 
 
 def texts(column: pd.Series) -> np.ndarray:
@@ -60,9 +68,15 @@ def matrix(file: str, columns: list[pd.Series]) -> np.ndarray:
             found = "a missing or infinite value" if values.shape[1] > 1 else f"'{str(cell)[:40]}'"
             raise InputError(
                 f"Row {column.index[is_finite.argmin()]} of {file} has {'nothing' if pd.isna(cell) is True else found} "
-                f"in column '{column.name}', where a plain finite number is needed. Correct the value, or leave "
-                "the column out."
+                f"in column '{column.name}', where a plain finite number is needed. Correct the value."
             )
+    with_commas = [column for column in columns if column.dtype.kind == "O" and not list_length(column)]
+    with_commas = [column for column in with_commas if column.astype(str).str.contains(",").any()]
+    if with_commas and (points := [column for column in columns if column.dtype.kind == "f" and not is_whole(column)]):
+        raise InputError(
+            f"{file} has decimal commas in column '{with_commas[0].name}', so the points in '{points[0].name}' "
+            "may mark thousands. Save it with one decimal mark, and none for thousands."
+        )
     return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
 
 

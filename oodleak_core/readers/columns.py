@@ -35,7 +35,8 @@ NAMES = [
     ("ids", r"((row|sample|image|img|example|original)_)?(idx|index)|row|unnamed:_0(\.\d)?|level_\d"),
 ]
 DETECTOR_WORDS = {"ood", "anomaly", "outlier", "energy", "msp", "odin", "knn", "mahalanobis", "logit", "my"}
-RESULT_COLUMNS = {"auroc", "fpr@95", "found_by", "oracle_lda"}  # of OpenOOD's ood.csv, and of our own outputs
+# Columns that show OpenOOD's ood.csv, and our own suspects, scores and removed rows.
+RESULTS = ({"auroc", "fpr@95"}, {"rank", "found_by"}, {"set", "oracle_lda"}, {"row", "label", "by"})
 EMBEDDING_SHARE = 0.75  # of a row's numbers. Beside such a family, one stray column could outweigh it all
 Kinds = dict[str, tuple[str, str]]  # by column: its kind, and why it is left out or asked about
 
@@ -59,11 +60,11 @@ def arrays_of(file: str, table: Table, interview: Interview) -> list[NamedArray]
     if interview.answer_for(file_names(file), [IGNORED]):
         interview.leave_out(file, BY_CHOICE, len(frame))
         return []
-    if RESULT_COLUMNS & set(frame) or list(frame)[-1:] == ["by"]:
+    if any(names <= set(frame) for names in RESULTS):
         interview.leave_out(file, "a table of results", len(frame))
         return []
     if frame.empty:
-        interview.ask(file, f"{file} has a header but no rows.")
+        interview.ask(file, f"{file} has no rows.")
         return []
     for count, what in ((table.title_rows, "the title above the header"), (table.empty_rows, "empty rows")):
         if count:
@@ -123,8 +124,8 @@ def _kinds(file: str, columns: dict[str, pd.Series], interview: Interview) -> Ki
             kinds[name] = _edge_or_feature(name, rest)
         elif name in numeric and embedding:
             kinds[name] = UNKNOWN, "It lies beside an embedding, which it could outweigh."
-        elif name in numeric and family_of(name) == name and column.is_unique and cells.is_whole(column):
-            kinds[name] = UNKNOWN, "It holds a different whole number in every row, as an id would."
+        elif name in numeric and family_of(name) == name and cells.is_serial(column):
+            kinds[name] = UNKNOWN, "It counts the rows, as an id or a clock would."
         elif name in numeric:
             kinds[name] = "features", ""
         elif (embedding and is_labelled and _has_set(file, kinds)) or not isinstance(column.dropna().iloc[0], str):
@@ -187,7 +188,7 @@ def _embedding(numeric: dict[str, pd.Series]) -> str | None:
 
 def _edge_or_feature(name: str, columns: dict[str, pd.Series]) -> tuple[str, str]:
     """Without a header, only their place and type mark the labels or the ids."""
-    if not name.isdecimal() or name not in (*list(columns)[:2], *list(columns)[-2:]):
+    if not name.isdecimal() or 1 < int(name) < len(columns) - 2:
         return "features", ""
     column, middle = columns[name], list(columns.values())[len(columns) // 2]
     if not cells.is_numeric(column):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from oodleak_core.readers.columns import place_among_names
 from oodleak_core.readers.found_sets import SCORES, FoundSet, is_minus_one, role_in_file
-from oodleak_core.readers.named_arrays import UNKNOWN, NamedArray
+from oodleak_core.readers.named_arrays import PICTURES, PREDICTIONS, UNKNOWN, NamedArray
 from oodleak_core.readers.naming import KINDS, file_words, role_of, words_of
 from oodleak_core.readers.questions import IGNORED, Interview
 from oodleak_core.sets.labels import as_texts, as_words
@@ -21,14 +21,18 @@ def attach(sets: list[FoundSet], arrays: list[NamedArray], interview: Interview)
     """Put each array beside its set, and return those that are left out."""
     unused = []
     for array in arrays:
-        if array.kind == IGNORED:
+        if array.kind == IGNORED and array.note not in (PICTURES, PREDICTIONS):
             unused.append(array)
             continue
         named = _named_sets(array, sets, arrays)
         owners = _of_its_length(array, named)
         has_role = bool(role_of(array.outer + array.words))
         is_list = {"classes", "names", "categories"} & {*words_of(array.key), *file_words(array.file)}
-        if owners and all(found.role == IGNORED for found in owners):
+        if array.kind == IGNORED and has_role and not owners:
+            interview.ask(array.name, f"{array.source} holds the {array.note} of a set that has no features.")
+        elif array.kind == IGNORED:
+            unused.append(array)
+        elif owners and all(found.role == IGNORED for found in owners):
             unused.append(replace(array, note="its set is left out"))
         elif owners and array.kind != UNKNOWN:
             ends = np.cumsum([len(found) for found in owners])

@@ -21,7 +21,7 @@ MOST_FIGURES = 20  # more pictures than this in one folder could be a set that w
 EMBED_FIRST = "Images and texts need embedding first: oodleak embed SOURCE --model NAME --out FOLDER."
 DOCUMENTS = re.compile(
     r".*\.(md|rst|html?|pdf|svg|tex|bib|docx?|pptx?|py|pyc|ipynb|sh|r|m|log|ya?ml|toml|ini|cfg|lock|ckpt|sha256|md5)"
-    r"|(readme|licen[cs]e|copying|notice|changelog|citation|authors|makefile|requirements)([-_ ]\w+)*(\.txt)?"
+    r"|(readme|licen[cs]e|copying|notice|changelog|citation|makefile|requirements)([-_ ]\w+)*(\.txt)?"
     r"|(notes?|log|config|args|hparams|manifest|state|dataset_(info|infos|dict)|projector_config)\.(txt|json|pbtxt)"
     r"|thumbs\.db|desktop\.ini|~\$.*|events\.out\.tfevents.*"
 )

@@ -4,6 +4,8 @@ import json
 import math
 import pickle
 import shutil
+import subprocess
+import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +21,7 @@ from oodleak_core.readers.label_names import class_names
 from oodleak_core.readers.naming import column_key, fields_of, words_of
 from oodleak_core.readers.text import read_text
 from oodleak_core.sets import arrays
+from oodleak_core.support import errors
 from oodleak_core.support.errors import InputError, check_size, reading
 from oodleak_core.support.wording import listing
 
@@ -134,8 +137,12 @@ def _matlab(path: Path) -> Named:
 
     if matlab.matfile_version(path)[0] == 2:  # -v7.3
         return _hdf5(path)
-    check_size(path, sum(8 * math.prod(shape) for _, shape, _ in matlab.whosmat(path)))
-    saved = matlab.loadmat(path, simplify_cells=True)
+    worker = [sys.executable, "-P", str(Path(__file__).with_name("matlab_worker.py"))]
+    done = subprocess.run([*worker, str(path), str(errors.MAX_FILE_BYTES)], capture_output=True)
+    if done.returncode:
+        raise ValueError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "scipy crashed on it")
+    size, saved = pickle.loads(done.stdout)  # the worker's own pickle of what scipy read
+    check_size(path, size)
     return _nested(path, "", {name: values for name, values in saved.items() if not name.startswith("__")})
 
 

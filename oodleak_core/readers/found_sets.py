@@ -11,6 +11,7 @@ from oodleak_core.readers.naming import ROLE_WORDS, Words, role_of, set_words, w
 from oodleak_core.readers.questions import OPTIONS, Interview
 from oodleak_core.sets.labels import as_words
 from oodleak_core.sets.split import MOST_OOD_SETS, OOD_ROLES, SET_NAMES
+from oodleak_core.support.errors import InputError
 
 SCORES = ("scores", "conf")
 
@@ -134,7 +135,7 @@ def _divided(arrays: list[NamedArray], interview: Interview) -> list[NamedArray]
                 interview.ask(split.name, f"{split.source} calls some rows of the {SET_NAMES[role]} set OOD.")  # type: ignore[index]
         elif (names == "").any():
             row = split.row_number(int((names == "").argmax()))
-            interview.ask(split.name, f"Row {row} of {split.file} has no split. Say there which set it is in.")
+            raise InputError(f"Row {row} of {split.file} has no split. Say which set it is in.")
         elif names.nunique() > 2 * MOST_OOD_SETS:
             interview.ask(split.name, f"{split.source} has {names.nunique():,} values, too many to name sets.")
         else:

@@ -14,7 +14,7 @@ from oodleak_core.readers.naming import role_of
 from oodleak_core.readers.questions import BY_CHOICE, IGNORED, OPTIONS, Interview
 from oodleak_core.readers.tables import Table
 from oodleak_core.sets import ledger
-from oodleak_core.sets.labels import class_list
+from oodleak_core.sets.labels import as_texts, class_list
 from oodleak_core.sets.ledger import Entry, Ledger
 from oodleak_core.sets.model import Model
 from oodleak_core.sets.repair_record import RepairRecord
@@ -153,7 +153,7 @@ def interpret(files: Mapping[str, Saved], interview: Interview, is_whole: bool =
 
 def _arrays(file: str, saved: Saved, interview: Interview) -> list[NamedArray]:
     stored = saved.get(LEFT_OUT_ARRAYS)
-    left_out = set(stored.astype(str).flat) if isinstance(stored, np.ndarray) else set()
+    left_out = set(as_texts(stored)) if isinstance(stored, np.ndarray) else set()
     arrays = []
     for key, values in saved.items():
         if isinstance(values, Table):

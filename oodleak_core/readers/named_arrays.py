@@ -11,9 +11,11 @@ from oodleak_core.readers.naming import Words, file_words, set_words, words_of
 from oodleak_core.readers.questions import BY_CHOICE, IGNORED, Interview
 from oodleak_core.sets.repair_record import RECORD_ARRAYS
 from oodleak_core.sets.split_file import LEDGER, LEFT_OUT_ARRAYS, TREAT_AS, read_long_ids
+from oodleak_core.support.errors import InputError
 
 SHARED = "shared"  # the kind of an array that belongs to the model or to the whole split
 UNKNOWN = "unknown"
+PICTURES, PREDICTIONS = "pictures", "predictions"  # why an array that is about a set's rows is left out
 SHARED_NAME = re.compile(
     rf"trained_on|{TREAT_AS}|{LEDGER}|{LEFT_OUT_ARRAYS}|{'|'.join(RECORD_ARRAYS)}"
     r"|(.+[._/])?(head|fc|classifier)[._/](?P<part>weight|bias)"
@@ -147,6 +149,10 @@ def kind_in(words: Words, is_flat: bool) -> tuple[str | None, Words]:
 
 def _by_name_and_shape(array: NamedArray) -> NamedArray:
     key, values = array.key, array.values
+    if values.dtype.kind in "mMV":
+        return replace(array, kind=IGNORED, note="dates or raw bytes")
+    if shared_name(array).startswith("head") and values.dtype.kind not in "fiu":
+        raise InputError(f"{array.source} is named as the last layer, and must hold real numbers.")
     if shared_name(array):
         return replace(array, kind=SHARED)
     if values.ndim == 0 and key.endswith("_ids") and values.dtype.kind == "S":  # write_split's long ids
@@ -156,17 +162,17 @@ def _by_name_and_shape(array: NamedArray) -> NamedArray:
     if re.search(r"\.(weight|bias|running_\w+)$", key):
         return replace(array, kind=IGNORED, note="a model's parameters")
     if values.ndim > 2 and {"image", "images", "imgs"} & set(words_of(key)):
-        return replace(array, kind=IGNORED, note="pictures")
+        return replace(array, kind=IGNORED, words=set_words(words_of(key)), note=PICTURES)
 
     def named(is_flat: bool) -> tuple[str | None, Words]:
         kind, words = kind_in(words_of(key), is_flat)
         return kind or kind_in(file_words(array.file), is_flat)[0], words
 
-    kind, words = named(values.size == len(values))
+    kind, words = named(_is_flat(values))
     if kind is None and values.ndim > 1:
         kind, words = named(False)
         kind = kind or ("features" if values.dtype.kind in "fiubO" else None)
-    note = "predictions" if kind == IGNORED else ""
+    note = PREDICTIONS if kind == IGNORED else ""
     return replace(array, kind=kind or UNKNOWN, words=words, note=note)
 
 
@@ -174,9 +180,20 @@ def _shaped(array: NamedArray) -> NamedArray:
     values = array.values
     if array.kind in MATRIX_KINDS and values.ndim == 1:
         return replace(array, values=values[:, None])
-    if array.kind in naming.KINDS and array.kind not in MATRIX_KINDS and values.size == len(values):
+    if array.kind not in naming.KINDS or array.kind in MATRIX_KINDS:
+        return array
+    if _is_flat(values):
         return replace(array, values=values.ravel())
+    if array.kind != "labels" or values.ndim > 2 or not values.size:  # labels may be one-hot
+        raise InputError(
+            f"{array.source} has shape {values.shape}, and {naming.KINDS[array.kind]} need one entry a row."
+        )
     return array
+
+
+def _is_flat(values: np.ndarray) -> bool:
+    """MATLAB saves a list as a matrix of one row or one column."""
+    return sum(size != 1 for size in values.shape) <= 1
 
 
 def _column_names(columns: tuple[str, ...]) -> str:

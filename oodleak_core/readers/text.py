@@ -7,7 +7,7 @@ import charset_normalizer
 
 from oodleak_core.support.errors import InputError, check_size
 
-# Left to choose among all code pages, the library takes a short Western text for Baltic or Central European.
+# The first that fits is used. Left to choose, the library takes a short Western text for Baltic, or UTF-8 for Western.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
@@ -18,7 +18,8 @@ def read_text(path: Path) -> str:
         while block := stream.read(2**24):
             data += block
             check_size(path, len(data))
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=100).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+    decoded = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
     return str(decoded)

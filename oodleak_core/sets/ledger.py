@@ -35,8 +35,11 @@ def as_json(ledger: Ledger) -> list[dict[str, Any]]:
 
 def from_json(text: str) -> Ledger:
     try:
-        return tuple(Entry(**entry) for entry in json.loads(text))
-    except (ValueError, TypeError):
+        return tuple(
+            Entry(str(each["source"]), each["role"], str(each["reason"]), each["rows"] and int(each["rows"]))
+            for each in json.loads(text)
+        )
+    except (ValueError, TypeError, KeyError):
         raise InputError("The stored list of inputs is damaged.") from None
 
 

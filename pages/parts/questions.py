@@ -1,5 +1,6 @@
 """From a visitor's files to a split: what was understood, and what is still to be asked."""
 
+import re
 import shutil
 import uuid
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from oodleak_core.sets.bundle import MANIFEST, ROWS, SPLIT, read_manifest, write
 from oodleak_core.sets.split import SET_NAMES, Split, Treatment
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.paths import visible_files
-from oodleak_core.support.wording import counted
+from oodleak_core.support.wording import counted, listing
 from pages.parts import samples
 from pages.parts.controls import YOURS
 from pages.parts.frame import kept, own_folder, own_state, plain, working
@@ -93,11 +94,11 @@ def _interview(contents: Contents, said: Said, is_sample: bool) -> tuple[Reading
     waiting = reading.interview.questions
     left_out = ledger.left_out(reading.inputs)
     title = f"{counted(len(reading.sets), 'set')} in {counted(len(contents.paths), 'file')}"
-    title += f", and {counted(len(left_out), 'part')} left out" if left_out else ""
+    title += plain(f". Left out: {listing((entry.source for entry in left_out), 4)}") if left_out else ""
     title = f"A sample, until you drop your own: {title}" if is_sample else f"What was understood: {title}"
     with st.expander(
         "Which set is which? The names do not say" if waiting else title,
-        expanded=bool(waiting or left_out or reading.missing),
+        expanded=bool(waiting or reading.missing),
     ):
         asked = said.questions | dict(list(waiting.items())[:MOST_QUESTIONS])
         for name in sorted(asked):
@@ -136,8 +137,9 @@ def _ask(question: Question, said: Said) -> None:
 def _select(question: Question, said: Said, current: str | None) -> None:
     widget = f"answer-{said.token}-{question.name}-{current}"
     options = list(dict.fromkeys(filter(None, (*question.answers, current))))
+    is_inert = re.fullmatch(r"(?!www)[^\W_][\w.]*", question.name)  # a screen reader would read out the escapes
     st.selectbox(
-        plain(question.name),
+        question.name if is_inert else plain(question.name),
         options,
         options.index(current) if current else None,
         ANSWERS.__getitem__,

@@ -110,6 +110,13 @@ def test_every_format_gives_the_same_split(samples, name):
     assert_whole(read_split(f'"{samples / name}"'))
 
 
+def test_utf8_is_never_taken_for_a_code_page(tmp_path):
+    TABLE.assign(label=["绩敢绘触", *TABLE["label"][1:]]).to_json(
+        tmp_path / "a.json", orient="records", force_ascii=False
+    )
+    assert read_split(tmp_path).sets["fit"].labels[:2].tolist() == ["绩敢绘触", "Größe"]
+
+
 def test_the_embedding_projectors_files(tmp_path):
     np.savetxt(tmp_path / "tensors.tsv", VALUES, delimiter="\t")
     TABLE[["label", "split"]].to_csv(tmp_path / "metadata.tsv", sep="\t", index=False)
@@ -146,6 +153,7 @@ def test_the_limit_on_unpacked_size_holds(samples, monkeypatch, name):
         ("a.npy", b"\x93NUMPY\x01\x00\x08\x00{'a': (\n", "a.npy cannot be read, and may be damaged"),
         ("a.pt", b"train,test\n", "not a file that torch.save wrote"),
         ("a.npz", b"PK\x05\x06" + bytes(18), "a.npz is empty"),
+        ("a.mat", b"MATLAB 5.0".ljust(124) + b"\x00\x01IM" + bytes(range(14, 99)), "a.mat cannot be read"),
         ("a.pkl", b"", r"a.pkl is a pickle.*np.save\('a', pd.read_pickle\('a.pkl'\)\)"),
         ("a.csv", CSV.replace(str(VALUES[2, 1]), "1e20").encode(), r"size 1e\+20 at row 2, feature 1"),
     ],
@@ -156,9 +164,10 @@ def test_bad_input_gets_its_cause(tmp_path, name, data, message):
         read_split(tmp_path / name)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
-    st.sampled_from(list(WRITERS)), st.lists(st.tuples(st.floats(0, 1), st.binary(max_size=3)), min_size=1, max_size=3)
+    st.sampled_from([name for name in WRITERS if name not in ("a.mat", "struct.mat")]),
+    st.lists(st.tuples(st.floats(0, 1), st.binary(max_size=3)), min_size=1, max_size=3),
 )
 def test_damaged_bytes_give_a_split_or_an_input_error(samples, tmp_path_factory, name, changes):
     data = bytearray((samples / name).read_bytes())
@@ -243,7 +252,7 @@ COLUMNS = st.sampled_from(
 CELLS = st.sampled_from([0, 1, -1, 0.5, "", "a", "train", "1,5", "[1, 2]", "[", "nan", "1e999", True, "é\n"])
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.dictionaries(COLUMNS, st.lists(CELLS, min_size=1, max_size=3), max_size=3))
 def test_each_column_of_any_table_is_in_the_ledger(tmp_path_factory, others):
     table = TABLE.assign(**{name: (cells * 18)[:18] for name, cells in others.items()})

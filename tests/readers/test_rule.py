@@ -66,6 +66,7 @@ QUESTIONS = {
     "bad.npy": {"a.npz": SETS, "bad.npy": np.array([{}])},
     "ood_far_labels.npy": {"a.npz": SETS, "ood_far_labels.npy": np.arange(6)},
     "test_energy.npy": {"a.npz": SETS, "test_energy.npy": ID[:, 0]},
+    "a.npz:ood_far_images": {"a.npz": {**SETS, "ood_far_images": np.ones((6, 2, 2))}},
     "age": {"a.csv": TABLE.assign(age=RNG.integers(20, 30, 41))},
     "species": {"a.csv": TABLE.assign(species=np.resize(["a", "b"], 41))},
     "category": {"a.csv": TABLE.assign(label=np.arange(41) % 2, category=np.arange(41) % 3)},
@@ -80,7 +81,7 @@ def test_what_could_matter_is_asked_about_and_listed_once_left_out(run, tmp_path
     code, out, err = run("audit", write(tmp_path, QUESTIONS[name]))
     assert (code, out, shlex.join(["--ignore", name]) in err) == (2, "", True)
     split = read_split(tmp_path, roles={name: "ignored"})
-    assert re.sub(r"_#$", "", name) in " ".join(left_out(split)) in ledger.as_sentence(split.origin.inputs)
+    assert re.sub(r"_#$|.*:", "", name) in " ".join(left_out(split)) in ledger.as_sentence(split.origin.inputs)
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
