@@ -129,6 +129,8 @@ def _ask_kind(array: NamedArray, sets: list[FoundSet], interview: Interview) -> 
         kinds = ["features", "logits"]
     else:
         kinds = ["labels", "ids", "groups", "scores", "conf", "is_ood", "split"]
-        if array.columns and (not sets or any(found.features.file == array.file for found in sets)):
-            kinds.insert(0, "features")
-    interview.ask(array.key or array.file, f"It is not clear what {array.source} holds. {array.note}".strip(), *kinds)
+        kinds = ["features", *kinds] if array.columns else kinds
+    # One answer serves the same name in every file, but a bare column number means little outside its own.
+    is_lone = array.key.isdecimal() and all(found.features.file != array.file for found in sets)
+    name = array.name if is_lone or not array.key else array.key
+    interview.ask(name, f"It is not clear what {array.source} holds. {array.note}".strip(), *kinds)
