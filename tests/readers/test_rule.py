@@ -65,6 +65,7 @@ QUESTIONS = {
     "ood/": {"a.npz": SETS, "ood/1.png": "x"},
     "bad.npy": {"a.npz": SETS, "bad.npy": np.array([{}])},
     "ood_far_labels.npy": {"a.npz": SETS, "ood_far_labels.npy": np.arange(6)},
+    "ood_b_labels.npy": {"a.npz": {"train": FIT, "test": ID, "ood_a": OOD}, "ood_b_labels.npy": np.arange(7)},
     "test_energy.npy": {"a.npz": SETS, "test_energy.npy": ID[:, 0]},
     "a.npz:ood_far_images": {"a.npz": {**SETS, "ood_far_images": np.ones((6, 2, 2))}},
     "age": {"a.csv": TABLE.assign(age=RNG.integers(20, 30, 41))},
