@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from oodleak_core.checks.fit_set.excess import power_bound
 from scipy.stats import binomtest
 from threadpoolctl import threadpool_limits
 
 from benchmarks import settings
 from benchmarks.settings import Setting
 from oodleak_core.api import repair
-from oodleak_core.checks.fit_set.excess import power_bound
 from oodleak_core.pipeline import audit_split
 from oodleak_core.readers.from_arrays import split_from
 

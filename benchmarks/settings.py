@@ -44,11 +44,11 @@ class Setting:
     case: str
     features: str
     held_out: str
-    fit: np.ndarray
-    id_test: np.ndarray
-    ood_test: np.ndarray
+    fit: Any  # features, or a whole Split and then no other sets
+    id_test: Any
+    ood_test: Any
     leaked: np.ndarray  # the truth: a mask of the fit rows
-    labels: dict[str, Any] = field(default_factory=dict)  # only where the case is about labels
+    labels: dict[str, Any] = field(default_factory=dict)  # and whatever else the audit is told
 
 
 def load(folder: Path) -> Bundle:

@@ -89,8 +89,18 @@ def audit_model(
         return audit_split(split, seed, rule)
 
 
-def repair(split: Split | Audit, before: Audit | None = None, seed: int = 0) -> Repair:
-    """Take the leaked rows out of the fit set of a split, or of a result's. `before` saves auditing it again."""
+def repair(
+    split: Split | Audit,
+    before: Audit | None = None,
+    seed: int = 0,
+    *,
+    leaked: Iterable[int] = (),
+    fine: Iterable[int] = (),
+) -> Repair:
+    """Take the leaked rows out of the fit set of a split, or of a result's. `before` saves auditing it again.
+
+    `leaked` and `fine` are fit rows, from 0, that you have judged yourself. They go or stay whatever the checks say.
+    """
     if isinstance(split, Audit):
-        return repair_split(split.get_split(), split)
-    return repair_split(split, audit_split(split, seed) if before is None else before)
+        return repair_split(split.get_split(), split, list(leaked), list(fine))
+    return repair_split(split, audit_split(split, seed) if before is None else before, list(leaked), list(fine))

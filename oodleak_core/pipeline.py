@@ -1,13 +1,14 @@
 """The steps of an audit: fit the detectors, run the checks, and explain what they found."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import xxhash
 
+from oodleak_core.checks.case import Case
 from oodleak_core.checks.multiple_ood_sets import judge_all
-from oodleak_core.checks.registry import Case
 from oodleak_core.checks.verdict import judge
 from oodleak_core.diagnosis.below_chance import BelowChance, explain_below_chance
 from oodleak_core.diagnosis.fingerprint import Rule
@@ -18,38 +19,53 @@ from oodleak_core.scoring.metrics import measure
 from oodleak_core.scoring.oracle_lda import oracle_lda
 from oodleak_core.sets.arrays import row_hashes
 from oodleak_core.sets.split import Split
+from oodleak_core.sets.treatment import treated
 from oodleak_core.support.progress import track
 from oodleak_core.views.audit import Audit
 
 
-def audit_split(split: Split, seed: int = 0, rule: Rule = Rule(), fitted: Fitted | None = None) -> Audit:
-    fitted = fitted or fit_detectors(split, seed)
+def audit_split(split: Split, seed: int = 0, rule: Rule = Rule()) -> Audit:
+    return audit_case(open_case(split, seed), split, rule)
+
+
+def open_case(split: Split, seed: int) -> Case:
+    """Settle how the features are treated, and fit the detectors."""
+    split = treated(split)
+    pool = Pool(split.fit, np.concatenate([split.id_test, split.ood_test]), is_table=split.treat_as == "table")
+    fitted = pool.fit(seed)
     if not split.origin.hashes:
         split = replace(split, origin=replace(split.origin, hashes=_hashes(split, fitted)))
+    return Case(split, fitted, seed)
+
+
+def audit_case(case: Case, given: Split, rule: Rule = Rule()) -> Audit:
+    """`given` is the split as the user has it."""
+    ood_sets = case.split.ood_sets
     by_set = {
-        name: audit_part(split, fitted, split.ood_sets[name], 1 / len(split.ood_sets), seed, rule)
-        for name in track(list(split.ood_sets), "Auditing OOD sets")
+        name: audit_part(case, given, ood_sets[name], 1 / len(ood_sets), rule)
+        for name in track(list(ood_sets), "Auditing OOD sets")
     }
-    return conclude(Case(split, fitted, seed), oracle_lda(split.id_test, split.ood_test, seed), rule, by_set)
+    return conclude(case, oracle_lda(case.split.id_test, case.split.ood_test, case.seed), lambda: given, rule, by_set)
 
 
-def audit_part(split: Split, fitted: Fitted, rows: np.ndarray, share: float, seed: int, rule: Rule = Rule()) -> Audit:
-    """Audit some of the OOD test rows on their own, with their `share` of the error budget."""
-    ood = replace(split.sets["ood_test"].take(rows), sets=None)
-    part = replace(split, sets={**split.sets, "ood_test": ood})
-    case = Case(part, fitted.for_tests(split.test_rows(rows)), seed, share)
-    return conclude(case, oracle_lda(part.id_test, part.ood_test, seed), rule)
+def audit_part(case: Case, given: Split, rows: np.ndarray, budget_share: float, rule: Rule = Rule()) -> Audit:
+    """Audit some of the OOD test rows on their own."""
+    part = case.only(rows, budget_share)
+    reader = oracle_lda(part.split.id_test, part.split.ood_test, case.seed)
+    return conclude(part, reader, partial(given.with_rows, "ood_test", rows), rule)
 
 
-def fit_detectors(split: Split, seed: int) -> Fitted:
-    return Pool(split.fit, np.concatenate([split.id_test, split.ood_test])).fit(seed)
-
-
-def conclude(case: Case, reader: np.ndarray, rule: Rule = Rule(), by_set: Mapping[str, Audit] | None = None) -> Audit:
+def conclude(
+    case: Case,
+    reader: np.ndarray,
+    get_split: Callable[[], Split],
+    rule: Rule = Rule(),
+    by_set: Mapping[str, Audit] | None = None,
+) -> Audit:
     """Finish an audit whose detectors and reader have scored the ID test rows, then the OOD test rows."""
     split, n_id = case.split, len(case.split.id_test)
     if by_set:
-        judgement = judge_all({name: each.judgement for name, each in by_set.items()})
+        judgement = judge_all({name: each.judgement for name, each in by_set.items()}, split.ood_sets)
         classes, below_chance = _named_by_set(split, by_set)
     else:
         judgement, classes = judge(case), split.ood_classes
@@ -69,7 +85,8 @@ def conclude(case: Case, reader: np.ndarray, rule: Rule = Rule(), by_set: Mappin
         rule=rule,
         seed=case.seed,
         origin=split.origin,
-        get_split=lambda: split,
+        treated_as=split.treat_as or "embeddings",
+        get_split=get_split,
     )
 
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from oodleak_core.checks.finding import Finding, LeakedRows
+from oodleak_core.checks.headline import headline
 from oodleak_core.checks.multiple_ood_sets import reason_for_all
-from oodleak_core.checks.thresholds import POWER
 from oodleak_core.checks.verdict import Judgement, Verdict
 from oodleak_core.diagnosis.below_chance import BelowChance
 from oodleak_core.diagnosis.fingerprint import Fingerprint, Rule
 from oodleak_core.diagnosis.own_scores import Cause
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import Metrics, auroc_interval, roc_points
+from oodleak_core.sets import ledger
 from oodleak_core.sets.row_set import RowSet
-from oodleak_core.sets.split import Origin, Role, Split
-from oodleak_core.support.wording import counted
+from oodleak_core.sets.split import Origin, Role, Split, Treatment
 
 READER = "oracle_lda"
 SCORERS = {**DETECTORS, READER: "OracleLDA"}
@@ -39,6 +39,7 @@ class Result:
     causes: dict[str, list[Cause]]  # for each of the user's detectors that is below chance without a leak
     ood_sets: Mapping[str, "Result"]  # each named OOD set's own audit, where there are several
     ood_set_rows: Mapping[str, np.ndarray]
+    treated_as: Treatment
     get_split: Callable[[], Split]  # a function, so that a bundle's cached results need not hold features
 
     @property
@@ -53,7 +54,7 @@ class Result:
     def reason(self) -> str:
         if self.ood_sets:
             return reason_for_all({name: (each.judgement, each.reason) for name, each in self.ood_sets.items()})
-        return reason(self.judgement, self.fingerprint)
+        return headline(self.judgement, list(self.sets["ood_test"].classes))
 
     @property
     def own_detectors(self) -> list[str]:
@@ -106,7 +107,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values. docs/reference.md lists the keys."""
-        fingerprint, fit_ids = self.fingerprint, self.sets["fit"].ids
+        fingerprint, fit = self.fingerprint, self.sets["fit"]
         return {
             "verdict": self.verdict,
             "reason": self.reason,
@@ -120,7 +121,12 @@ class Result:
             "reader": asdict(self.metrics[READER]),
             "leaked_rows": asdict(self.leaked_rows),
             "suspects": self.suspects.tolist(),
-            "suspect_ids": None if fit_ids is None else fit_ids[self.suspects].tolist(),
+            **{
+                f"suspect_{name}": None if values is None else values[self.suspects].tolist()
+                for name, values in (("ids", fit.ids), ("files", fit.source_files), ("file_rows", fit.source_rows))
+            },
+            "treated_as": self.treated_as,
+            "inputs": ledger.as_json(self.origin.inputs),
             "counts": self.counts,
             "ood_classes": self.by_ood_class,
             "below_chance": [{**asdict(entry), "sentence": entry.sentence} for entry in self.below_chance],
@@ -130,37 +136,3 @@ class Result:
             },
             "ood_sets": {name: each.to_dict() for name, each in self.ood_sets.items()},
         }
-
-
-def reason(judgement: Judgement, fingerprint: Fingerprint) -> str:
-    """One sentence that says why, and explains any disagreement with the fingerprint."""
-    fit_set, leaked, found = judgement.checks["fit_set"], judgement.leaked_rows, judgement.found
-    if judgement.verdict == "inconclusive":
-        aside = "; the fingerprint fires, but a hard class can do that without a leak" if fingerprint.fired else ""
-        return f"{judgement.checks[judgement.unsure[0]].sentence.removesuffix('.')}{aside}."
-    if judgement.verdict == "no_leak_found":
-        opening = "Hard but clean: the fingerprint fires, yet the" if fingerprint.fired else "The"
-        return (
-            f"{opening} fit set holds no excess of OOD-like rows, and a leak of "
-            f"{fit_set.evidence['smallest_catch']:,} rows would be caught {POWER:.0%} of the time."
-        )
-    if found == ["training_exposure"]:
-        exposure = judgement.checks["training_exposure"].sentence.removesuffix(".")
-        aside = "" if fingerprint.fired else ", and hides from the fingerprint"
-        return f"{exposure}: that flatters the detectors even with a clean fit set{aside}."
-    if found == ["duplicates"]:
-        copies = judgement.checks["duplicates"].sentence.removesuffix(".")
-        aside = "" if fingerprint.fired else ", and the fingerprint does not look for copies"
-        return f"{copies}: the detectors are fitted on rows that they must flag{aside}."
-
-    if not {"fit_set", "class_twins", "duplicates"} & set(found):
-        return judgement.checks[found[0]].sentence
-    if leaked.low == leaked.estimate:
-        cause = f"The fit set holds {counted(leaked.estimate, 'row')} of what this split calls OOD"
-    else:
-        cause = f"The fit set holds about {leaked.estimate:,} OOD rows (95% interval {leaked.low:,} to {leaked.high:,})"
-    if fingerprint.fired:
-        return f"{cause}, so the detectors find them familiar and are marked wrong for it."
-    if fingerprint.decodable:
-        return f"{cause}: leaked, though a detector still scores too well for the fingerprint to fire."
-    return f"{cause}: leaked, though too spread out for the fingerprint."

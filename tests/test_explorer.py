@@ -56,7 +56,7 @@ def test_the_retrained_head_never_sees_the_class(toy, tmp_path):
 
 def test_retraining_the_head_does_not_clear_a_fine_tuned_backbone(tmp_path):
     result = Explorer(write_bundle(tmp_path, trained_on=["Ant"])).audit(Setting("ant", "retrained"))
-    assert result.reason.startswith("The backbone was trained on ant")
+    assert "The backbone was trained on ant" in result.reason
 
 
 def test_one_id_class_is_enough_and_none_is_not(toy):

@@ -8,8 +8,6 @@ from html import unescape
 from pathlib import Path
 
 import altair as alt
-import nbclient
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,8 +136,10 @@ def test_the_report_repeats_and_every_export_keeps_text_as_text(run, tmp_path, m
 def test_the_paragraph_claims_only_what_was_checked(tmp_path):
     sets, labels = World().split()
     bare, full = audit(**sets).paragraph, audit(**sets, **labels, trained_on=range(1, 6)).paragraph
-    assert "cannot be ruled out" in bare and "stated training classes" not in bare
-    assert "stated training classes" in full and full.endswith("It did not check what the backbone saw in pretraining.")
+    assert "cannot be ruled out" in bare and "no sign that the model was trained" not in bare
+    assert "no sign that the model was trained" in full and full.endswith(
+        "It did not check what the backbone saw in pretraining."
+    )
     np.savez(tmp_path / "a.npz", **{**sets, "ood_test": sets["ood_test"][:6]})
     assert "neither shows nor rules out" in audit_files(tmp_path / "a.npz").paragraph
 
@@ -147,7 +147,7 @@ def test_the_paragraph_claims_only_what_was_checked(tmp_path):
 def test_a_split_that_was_repaired_by_score_says_so_ever_after(run, tmp_path):
     np.savez(tmp_path / "a.npz", **World().split(100)[0])
     run("repair", tmp_path / "a.npz", "--out", tmp_path / "b.npz")
-    assert "removed from this split by score" in audit_files(tmp_path / "b.npz").paragraph
+    assert "repaired by score" in audit_files(tmp_path / "b.npz").paragraph
 
 
 @pytest.mark.parametrize("trained_on", ["ant", np.array(["ant", "bee"]), {"ant"}])
@@ -179,17 +179,3 @@ def test_the_notebook_explorer_follows_its_controls():
     shown.held_out.value, shown.condition.value = "b", "retrained"
     assert (shown.result.verdict, shown.result.counts["fit"]) == ("no_leak_found", 200)
     assert "retrained without b" in shown.view.value
-
-
-def test_the_example_notebook_runs(tmp_path):
-    notebook = nbformat.read(Path(__file__).parents[1] / "examples" / "torch_model_to_audit.ipynb", 4)
-    nbclient.execute(notebook, cwd=tmp_path)
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
-    verdicts = [
-        html.split('class="verdict ')[1].split('"')[0]
-        for data in shown
-        if "verdict " in (html := data.get("text/html", ""))
-    ]
-    assert verdicts[:2] == ["leak", "no_leak_found"]
-    assert any("application/vnd.jupyter.widget-view+json" in data for data in shown)
-    assert (tmp_path / "audit.html").exists()

@@ -1,152 +1,187 @@
-"""Class twins: an OOD class that shares a fit class's name, or cannot be told from it."""
+"""Class twins: an OOD class that is an ID class too. If it is in the ID test set as well, it makes no excess."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
-from scipy import special
 
-from oodleak_core.checks.evidence.resemblance import Resemblance
-from oodleak_core.checks.finding import Finding, Note
-from oodleak_core.checks.registry import Case, check
+from oodleak_core.checks.case import Case
+from oodleak_core.checks.evidence.parts import classes_among
+from oodleak_core.checks.evidence.tallies import GroupTest
+from oodleak_core.checks.evidence.twins import Pair, nearest_pairs
+from oodleak_core.checks.finding import NO_ROWS, Exhibit, Finding, LeakedRows, Note, union
+from oodleak_core.checks.registry import check
 from oodleak_core.checks.thresholds import (
-    SIMILAR_COSINE,
-    TWIN_AUROC,
-    TWIN_AUROC_LOW,
-    TWIN_COSINE,
+    CORE_CONFIRMED,
+    CORE_OF_A_PART,
+    CORE_OF_THE_SET,
+    FEWEST_IN_CORE,
+    MARKED_AUROC,
     TWINS_BUDGET,
 )
-from oodleak_core.scoring.class_distances import class_means
-from oodleak_core.scoring.metrics import auroc_interval
-from oodleak_core.sets.arrays import MIN_ROWS, spread_sample
-from oodleak_core.sets.labels import class_key, is_number
-from oodleak_core.sets.split import Split
-from oodleak_core.support.wording import listing
+from oodleak_core.scoring.metrics import auroc
+from oodleak_core.sets.labels import is_number
+from oodleak_core.sets.split import REQUIRED, SET_NAMES, Role, Split
+from oodleak_core.support.wording import as_sentence, counted, listing
 
-CLASS_SAMPLE = 400  # rows of each class that a comparison reads
 WHOLE_SET = "the OOD set"
+ID_ROLES: tuple[Role, ...] = ("fit", "id_test")
 
 
 @dataclass(frozen=True)
-class Pair:
+class Twin:
     ood_class: str
-    fit_class: str
-    cosine: float  # of the class means, whitened
-    auroc: float
-    twins: bool
+    fit_class: str  # or, where the fit set has no such label, the ID test set's class
+    by: str  # name or features
+    role: Role
+
+    @property
+    def cause(self) -> str:
+        if self.by == "name":
+            return f"{self.ood_class} is both an OOD class and a class of the {SET_NAMES[self.role]} set"
+        ood = WHOLE_SET if self.ood_class == WHOLE_SET else f"the OOD class {self.ood_class}"
+        return f"{ood} cannot be told from the {SET_NAMES[self.role]} class {self.fit_class}"
 
 
-@check(
-    "Class twins",
-    "whether an OOD class is also a labelled ID class",
-    "no OOD class with the name or the features of a fit class",
-    place=2,
-)
+@check("Class twins", "whether an OOD class is also an ID class", "no OOD class that is also an ID class", place=2)
 def class_twins(case: Case) -> Finding:
-    split, resemblance, share = case.split, case.resemblance, case.budget_share
-    fit_classes = split.classes("fit")
-    if not fit_classes:
-        return Finding("not_checked", "Without fit labels, a class that is in the ID test set too was not checked.")
-    ood_classes = split.classes("ood_test") or {WHOLE_SET: np.arange(len(split.ood_test))}
-
-    by_key: dict[str, list[str]] = {}
-    for name in fit_classes:
-        if split.one_dataset or not is_number(name):
-            by_key.setdefault(name if split.one_dataset else class_key(name), []).append(name)
-    namesakes = [
-        (name, twin)
-        for name in ood_classes | split.classes("ood_val")
-        for twin in by_key.get(name if split.one_dataset else class_key(name), [])
-    ]
-    pairs = [
-        pair
-        for pair in _nearest_pairs(split, resemblance, fit_classes, ood_classes, share * TWINS_BUDGET)
-        if (pair.ood_class, pair.fit_class) not in namesakes
-    ]
-    alike = [(pair.ood_class, pair.fit_class) for pair in pairs if pair.twins]
-    similar = [f"{pair.ood_class} and {pair.fit_class} (AUROC {pair.auroc:.2f})" for pair in pairs if not pair.twins]
-    notes: tuple[Note, ...] = (Note(f"Similar, but not twins: {listing(similar, 5)}."),) if similar else ()
+    split = case.split
+    twins, pairs = _namesakes(split), []
+    if role := next((role for role in ID_ROLES if split.classes(role)), None):
+        named = {(twin.ood_class, twin.fit_class) for twin in twins}
+        pairs = [pair for pair in _pairs(case, role) if (pair.ood_class, pair.fit_class) not in named]
+        twins += [Twin(pair.ood_class, pair.fit_class, "features", role) for pair in pairs if pair.twins]
+    id_classes = set(map(split.class_key, split.classes("id_test")))
+    in_id_test = [twin for twin in twins if split.class_key(twin.fit_class) in id_classes]
     evidence = {
-        "twins": [
-            {"ood_class": name, "fit_class": twin, "by": by, "in_id_test": twin in split.classes("id_test")}
-            for by, found in (("name", namesakes), ("features", alike))
-            for name, twin in found
-        ],
-        "nearest": [vars(pair) for pair in pairs],
+        "twins": [{**asdict(twin), "in_id_test": twin in in_id_test} for twin in twins],
+        "nearest": list(map(asdict, pairs)),
     }
-    if not namesakes and not alike:
-        return Finding("not_found", "No OOD class has the name or the features of a fit class.", evidence, notes=notes)
+    similar = [f"{pair.ood_class} and {pair.fit_class} (AUROC {pair.auroc:.2f})" for pair in pairs if not pair.twins]
+    notes = [Note(f"These are similar, but can be told apart: {listing(similar, 5)}.")] if similar else []
+    marked = _marked_rows(case)
+    if not twins and not len(marked):
+        return _by_the_core(case, evidence, tuple(notes))
 
-    twins = list(dict.fromkeys(twin for _, twin in namesakes + alike))
-    rows = np.concatenate([fit_classes[twin] for twin in twins])
-    causes = [f"{name} is both an OOD class and a fit class" for name, _ in namesakes]
-    causes += [
-        f"{name if name == WHOLE_SET else 'OOD class ' + name} cannot be told from fit class {twin}"
-        for name, twin in alike
-    ]
-    if in_both := [twin for twin in twins if twin in split.classes("id_test")]:
-        notes += (Note(f"the ID test set holds {listing(in_both)} too.", is_warning=True),)
+    causes, advice = [twin.cause for twin in twins], []
+    if len(marked):
+        causes.insert(0, f"your data marks {counted(len(marked), 'fit row')} as OOD")
+    if in_id_test:
+        names = listing(dict.fromkeys(twin.fit_class for twin in in_id_test))
+        notes.append(Note(f"The ID test set holds {names} too.", is_warning=True))
+        advice.append(f"The ID test set holds {names} too. Test sets are never changed, so remove those rows yourself.")
+    labelled = union([marked, *(split.classes("fit")[twin.fit_class] for twin in twins if twin.role == "fit")])
+    sentence, rows, estimate = as_sentence(listing(causes, 3)), _most_alike_first(case, labelled), None
+    if len(labelled) > len(marked):
+        sentence += f" The fit set holds {counted(len(labelled), 'such row')}."
+    elif not len(labelled) and not split.classes("fit") and case.has_enough_rows:
+        rows, estimate = _guessed_from_id_test(case, twins)
     return Finding(
         "found",
-        f"{len(rows):,} fit rows belong to a twin: {listing(causes, 3)}.",
+        sentence,
         evidence,
         rows,
-        notes,
-        removals={"label": rows},
-        advice=("The ID test set holds the leaked class too. Test sets are never changed: remove it there.",)
-        if in_both
-        else (),
-        class_statuses={name: "found" for name, _ in namesakes + alike},
+        tuple(notes),
+        removals={"score": rows} if estimate else {"label": labelled},
+        advice=tuple(advice),
+        estimate=estimate,
+        class_statuses={twin.ood_class: "found" for twin in twins},
+        exhibits=(Exhibit("suspect", "fit", rows, "ood_test"),),
     )
 
 
-def _nearest_pairs(
-    split: Split,
-    resemblance: Resemblance,
-    fit_classes: dict[str, np.ndarray],
-    ood_classes: dict[str, np.ndarray],
-    budget: float,
-) -> list[Pair]:
-    """Compare each OOD class with the fit class whose mean points most nearly the same way."""
-    fit_classes, ood_classes = (
-        {name: rows for name, rows in classes.items() if len(rows) >= MIN_ROWS}
-        for classes in (fit_classes, ood_classes)
-    )
-    if not fit_classes or not ood_classes:
+def _namesakes(split: Split) -> list[Twin]:
+    """The fit set's classes come first, then those that only the ID test set has a label for."""
+    twins: dict[tuple[str, str], Twin] = {}
+    for ood_role in ("ood_test", "ood_val"):
+        names = {split.class_key(name): name for name in split.classes(ood_role)}
+        # Two data sets both count from 0. Numbers mean one class only if those of the test sets do not collide.
+        id_keys = set(map(split.class_key, split.classes("id_test")))
+        numbers_count = split.one_dataset or (id_keys and not any(map(is_number, id_keys & set(names))))
+        for role in ID_ROLES:
+            for name in split.classes(role):
+                key = split.class_key(name)
+                is_new = role == "fit" or not any(twin.ood_class == names.get(key) for twin in twins.values())
+                if key in names and is_new and (numbers_count or not is_number(name)):
+                    twins[names[key], name] = Twin(names[key], name, "name", role)
+    return list(twins.values())
+
+
+def _pairs(case: Case, role: Role) -> list[Pair]:
+    if not case.has_enough_rows:
         return []
-    space = resemblance.space
-    means = class_means(split.fit, list(fit_classes.values())) - space.mean
-    readers = space.solve(means)
-    readers /= np.sqrt(np.einsum("ij,ij->i", readers, means).clip(1e-12))[:, None]
-    nearest = (class_means(resemblance.ood, list(ood_classes.values())) @ readers.T).argmax(1)
-    z = -special.ndtri(budget / len(ood_classes))
-    names = list(fit_classes)
-    pairs = []
-    for at in np.unique(nearest):
-        fit = space.whiten(split.fit[spread_sample(fit_classes[names[at]], CLASS_SAMPLE)])
-        for name in np.array(list(ood_classes))[nearest == at].tolist():
-            ood = space.whiten(split.ood_test[spread_sample(ood_classes[name], CLASS_SAMPLE)])
-            pairs.append(Pair(name, names[at], *_compare(ood, fit, z)))
-    return sorted((pair for pair in pairs if pair.cosine >= SIMILAR_COSINE), key=lambda pair: -pair.cosine)
+    id_classes, ood_classes = (classes_among(case.split, at, case.independent[at]) for at in (role, "ood_test"))
+    ood_classes = ood_classes or {WHOLE_SET: case.independent["ood_test"]}
+    return nearest_pairs(case.resemblance, role, id_classes, ood_classes, case.budget_share * TWINS_BUDGET)
 
 
-def _compare(ood: np.ndarray, fit: np.ndarray, z: float) -> tuple[float, float, bool]:
-    """The cosine, the AUROC and the decision for two whitened classes, each row left out of its own mean."""
-    ood_own, fit_own = (np.einsum("ij,ij->i", rows, rows.sum(0) - rows) / (len(rows) - 1) for rows in (ood, fit))
-    ood_cross, fit_cross = ood @ fit.mean(0), fit @ ood.mean(0)
-    ood_length, fit_length, overlap = ood_own.mean(), fit_own.mean(), ood_cross.mean()
-    if min(ood_length, fit_length) <= 0:
-        return 0.0, 0.5, False
-    cosine = min(overlap / np.sqrt(ood_length * fit_length), 1)
+def _marked_rows(case: Case) -> np.ndarray:
+    """The fit rows that `is_ood` marks, or OpenOOD's label −1. That can mean "no label" too, so features must agree."""
+    fit = case.split.sets["fit"]
+    marked = NO_ROWS if fit.is_ood is None else np.flatnonzero(fit.is_ood)
+    if "-1" in fit.classes and "-1" not in case.split.classes("id_test") and case.has_enough_rows:
+        fit_scores, id_scores = case.resemblance.to_all_ood
+        if auroc(id_scores, fit_scores[fit.classes["-1"]]) >= MARKED_AUROC:
+            return union([marked, fit.classes["-1"]])
+    return marked
 
-    # Memorised fit rows lie further out along their class's direction, so the reader ignores that direction.
-    along = overlap / fit_length
-    area, low, _ = auroc_interval(fit_cross - along * fit_own, ood_own - along * ood_cross)
-    # There must be rows enough to bound the gap between the means below the class's own distance from the centre.
-    ood_gap, fit_gap = ood_own - ood_cross, fit_own - fit_cross
-    error = np.sqrt(2 * (ood_gap.var() / len(ood) + fit_gap.var() / len(fit)))
-    bounded = ood_gap.mean() + fit_gap.mean() + z * error < fit_length
-    return (
-        float(cosine),
-        area,
-        bool(cosine >= TWIN_COSINE and area < TWIN_AUROC and low < TWIN_AUROC_LOW and bounded),
+
+def _most_alike_first(case: Case, rows: np.ndarray) -> np.ndarray:
+    return rows[np.argsort(-case.resemblance.to_all_ood[0][rows])]
+
+
+def _guessed_from_id_test(case: Case, twins: list[Twin]) -> tuple[np.ndarray, LeakedRows]:
+    """Without fit labels: the fit set is taken to hold the class about as often as the ID test set does."""
+    split, usable = case.split, case.independent
+    in_id_test = len(union(split.classes("id_test")[twin.fit_class] for twin in twins))
+    count = max(1, round(len(usable["fit"]) * in_id_test / len(split.id_test)))
+    like = union(split.classes("ood_test").get(twin.ood_class, NO_ROWS) for twin in twins)
+    ranked = case.resemblance.rank(like if len(like) > 1 else usable["ood_test"], usable["fit"], count)[0]
+    rows = case.with_their_groups("fit", ranked)
+    return rows, LeakedRows(len(rows), 0, min(len(split.fit), round(len(rows) * (1 + len(like) / in_id_test) * 1.5)))
+
+
+def _by_the_core(case: Case, evidence: dict, notes: tuple[Note, ...]) -> Finding:
+    """Without the ID test set's baseline: do as many fit rows as a class has reach the core of the OOD rows?
+
+    A look-alike class can do that too, so this withholds a clear and never calls a leak.
+    """
+    if not case.has_enough_rows or any(test.has_excess for test in case.group_tests):
+        if case.split.classes("fit"):
+            return Finding(
+                "not_found", "No OOD class has the name or the features of a fit class.", evidence, notes=notes
+            )
+        return Finding(
+            "not_checked", "The fit set has no labels to compare with the OOD classes.", evidence, notes=notes
+        )
+    # With fit labels, the classes were compared one by one above.
+    has_labels = len(case.split.classes("fit")) > 1 and len(case.split.classes("ood_test")) > 1
+    reached = [test for test in case.group_tests[: 1 if has_labels else None] if _reaches_the_core(case, test)]
+    if not reached:
+        sentence = "No OOD class has the name of an ID class, and no class of fit rows lies where the OOD rows do."
+        return Finding("not_found", sentence, evidence, notes=notes)
+    group = reached[0].group
+    count = min(round(reached[0].tally.in_core()[0]), len(case.independent["fit"]))
+    rows = case.with_their_groups("fit", case.resemblance.rank(group.rows, case.independent["fit"], count)[0])
+    ood = {"all": "the OOD rows", "class": f"the OOD rows of {group.name}", "cluster": "some of the OOD rows"}[
+        group.kind
+    ]
+    remedy = "Check their labels." if case.split.classes("fit") else "Supply the labels of the fit set and the OOD set."
+    sentence = (
+        f"About {len(rows):,} fit rows, and ID test rows too, look just like {ood}. That class may be in all three "
+        f"sets, or an ID class may be too like it for these features. {remedy}"
     )
+    statuses = {test.group.name: "inconclusive" for test in reached if test.group.kind == "class"}
+    exhibits = (Exhibit("suspect", "fit", rows, "ood_test"),)
+    return Finding("inconclusive", sentence, evidence, rows, notes, class_statuses=statuses, exhibits=exhibits)  # type: ignore[arg-type]
+
+
+def _reaches_the_core(case: Case, test: GroupTest) -> bool:
+    in_core, evenness = test.tally.in_core()
+    class_size = case.class_size(len(test.group.rows), is_sample=True)
+    limits = CORE_OF_THE_SET if test.group.kind == "all" else CORE_OF_A_PART
+    if in_core < FEWEST_IN_CORE or not any(in_core >= size * class_size and evenness >= even for size, even in limits):
+        return False
+    # The classifier is noisier than the linear reader, but better at telling a look-alike class apart.
+    odds = {role: case.classifier().read(role).ood_odds for role in REQUIRED}
+    top_quarter = np.quantile(odds["ood_test"][test.group.rows], 0.75)
+    return 4 * np.count_nonzero(odds["fit"][case.independent["fit"]] > top_quarter) >= CORE_CONFIRMED * in_core

@@ -1,170 +1,130 @@
-"""Exact and near copies between all the sets of a split."""
+"""Duplicates: copies between the sets, groups that span them, and blank rows."""
 
-from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from oodleak_core.checks.finding import NO_ROWS, Finding, Note
-from oodleak_core.checks.registry import Case, check
-from oodleak_core.checks.thresholds import (
-    COPY_BUDGET,
-    FEWEST_LOOSE,
-    LEAK_SHARE,
-    LOOSE,
-    NEAR,
-    RING,
-)
-from oodleak_core.scoring.detectors import DETECTORS, Fitted
+from oodleak_core.checks.case import Case
+from oodleak_core.checks.evidence.copies import Copies
+from oodleak_core.checks.finding import Exhibit, Finding, Note, Status, union
+from oodleak_core.checks.registry import check
+from oodleak_core.checks.thresholds import LEAK_SHARE
+from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import auroc
-from oodleak_core.scoring.neighbours import RESOLUTION, Neighbours, search
-from oodleak_core.sets.arrays import SKETCH_WIDTH, sketch
-from oodleak_core.sets.split import OOD_ROLES, SET_NAMES, Role
-from oodleak_core.support.wording import counted
+from oodleak_core.sets.labels import UNLABELLED
+from oodleak_core.sets.split import OOD_ROLES, SET_NAMES, TESTS
+from oodleak_core.support.wording import counted, series
 
-SKETCH_SLACK = 1.5  # over five standard deviations of a sketched distance
-ORDER: tuple[Role, ...] = (
-    "fit",
-    "id_test",
-    "id_val",
-    "ood_test",
-    "ood_val",
-)  # each set is searched for in those before it
+NOTED_GROUPING = 0.9  # groups for each row
 
 
-@dataclass(frozen=True, eq=False)
-class Copies:
-    """Which rows of `name` have a copy in `within`, and which rows of `within` those copies are."""
-
-    name: Role
-    within: Role
-    exact: np.ndarray
-    near: np.ndarray
-    originals: np.ndarray
-
-    @property
-    def copied(self) -> np.ndarray:
-        return self.exact | self.near
-
-    @property
-    def ood_in_fit(self) -> bool:
-        return self.within == "fit" and self.name in OOD_ROLES
-
-    @property
-    def sentence(self) -> str:
-        return (
-            f"{self.copied.sum():,} of {len(self.copied):,} {SET_NAMES[self.name]} rows ({self.copied.mean():.1%}) "
-            f"are copied in the {SET_NAMES[self.within]} set ({self.exact.sum():,} exactly)."
-        )
-
-
-@check("Duplicates", "whether OOD examples are copied in the fit set", "no OOD example copied in the fit set", place=3)
+@check("Duplicates", "whether OOD examples are copied in the fit set", "no OOD example copied in the fit set", place=4)
 def duplicates(case: Case) -> Finding:
-    split, fitted, repeats = case.split, case.fitted, case.repeats
-    values, placeholders, n_id = repeats.values, repeats.placeholders, len(split.id_test)
-    known = {
-        ("fit", "id_test"): fitted.neighbours[:n_id, :RING],
-        ("fit", "ood_test"): fitted.neighbours[n_id:, :RING],
-    }
-    usual, by_chance = _yardstick(known["fit", "id_test"])
-    pairs = []
-    for within, name in combinations([name for name in ORDER if name in split.sets], 2):
-        lists = known.get((within, name)) or _search_if_close(
-            split.sets[name].features, split.sets[within].features, LOOSE * usual
+    of_ood = [copies for copies in case.copies if copies.within == "fit" and copies.role in OOD_ROLES]
+    serious = [copies for copies in of_ood if copies.share >= LEAK_SHARE and copies.is_beyond_chance]
+    leaks = [copies for copies in serious if not copies.are_rescaled]
+    deciding = leaks or serious
+    rows = union(copies.pairs[1] for copies in of_ood if not copies.are_rescaled)
+    status: Status = "found" if leaks else "inconclusive" if serious else "not_found"
+    caveats = []
+    if deciding:
+        sentence = " ".join(map(_sentence, deciding))
+        if not leaks:
+            sentence += " They may be copies that were rescaled. Compute all the sets in one way, and audit again."
+    elif len(rows):
+        sentence = "Too few OOD rows are copied in the fit set to count as a leak."
+        caveats.append(
+            f"The fit set holds copies of OOD examples in {counted(len(rows), 'row')}, too few to count as a leak."
         )
-        real = ~placeholders[name][:, None] & ~placeholders[within][lists.rows]
-        yardsticks = np.minimum(lists.distances[:, -1:], usual) * real
-        close = lists.distances.clip(RESOLUTION) < min(LOOSE, by_chance) * yardsticks
-        if close.any(1).sum() < FEWEST_LOOSE:
-            close &= lists.distances < NEAR * yardsticks
-        exact = np.isin(values[name], values[within]) & ~placeholders[name]
-        originals = np.union1d(np.flatnonzero(np.isin(values[within], values[name][exact])), lists.rows[close])
-        if len(originals):
-            pairs.append(Copies(name, within, exact, close.any(1) & ~exact, originals))
+    else:
+        sentence = "No OOD row is copied in the fit set."
 
-    leaks = [pair for pair in pairs if pair.ood_in_fit and pair.copied.mean() >= LEAK_SHARE]
-    notes = [Note(pair.sentence, is_warning=True) for pair in pairs if pair not in leaks]
-    if n_blank := sum(int(mask.sum()) for mask in placeholders.values()):
-        notes.append(
-            Note(f"Data quality: {counted(n_blank, 'row')} are blank or placeholders that repeat across classes.")
-        )
-    without = _auroc_without(pairs, fitted, n_id)
+    blanks = {role: np.flatnonzero(mask) for role, mask in case.repeats.placeholders.items() if mask.any()}
+    notes = [Note(_sentence(copies), is_warning=True) for copies in case.copies if copies not in deciding]
+    notes += _group_notes(case)
+    if blanks:
+        where = series([counted(len(at), f"{SET_NAMES[role]} row") for role, at in blanks.items()])
+        notes.append(Note(f"Blank rows, or placeholders that repeat, were set aside: {where}."))
+    without = _auroc_without_copies(case)
     areas = ", ".join(f"{DETECTORS[detector]} {area:.3f}" for detector, area in (without or {}).items())
-    details = (f"AUROC without the copied test rows: {areas}.",) if without else ()
     evidence = {
-        "pairs": [
-            {
-                "set": pair.name,
-                "copied_in": pair.within,
-                "exact": int(pair.exact.sum()),
-                "near": int(pair.near.sum()),
-                "share": float(pair.copied.mean()),
-                "rows": np.flatnonzero(pair.copied).tolist(),
-            }
-            for pair in pairs
-        ],
-        "placeholder_rows": n_blank,
+        "pairs": [_evidence(copies) for copies in case.copies if not copies.are_rescaled],
+        "rescaled": [_evidence(copies) for copies in case.copies if copies.are_rescaled],
+        "placeholder_rows": sum(map(len, blanks.values())),
+        "placeholders": {role: at.tolist() for role, at in blanks.items()},
         "auroc_without_copies": without,
     }
-    rows = np.unique(np.concatenate([NO_ROWS, *(pair.originals for pair in pairs if pair.ood_in_fit)]))
-    if leaks:
-        copied = [pair.copied for pair in leaks if pair.name == "ood_test"]
-        classes = [name for name, members in split.ood_classes.items() if any(mask[members].any() for mask in copied)]
-        return Finding(
-            "found",
-            " ".join(pair.sentence for pair in leaks),
-            evidence,
-            rows,
-            tuple(notes),
-            details,
-            removals={"copy": rows},
-            class_statuses=dict.fromkeys(classes, "found"),
-        )
-    caveats = (
-        (f"{len(rows):,} fit examples are copies of OOD examples, which is under 1% of those.",) if len(rows) else ()
+    copied = union(copies.rows for copies in leaks if copies.role == "ood_test")
+    return Finding(
+        status,
+        sentence,
+        evidence,
+        rows,
+        tuple(notes),
+        details=(f"AUROC without the copied test rows: {areas}.",) if without else (),
+        caveats=tuple(caveats),
+        removals={"copy": rows} if leaks else {},
+        class_statuses={name: "found" for name, at in case.split.ood_classes.items() if np.isin(at, copied).any()},
+        exhibits=(*map(_exhibit, case.copies), *(Exhibit("blank", role, at) for role, at in blanks.items())),
     )
-    if len(rows):
-        sentence = f"Under {LEAK_SHARE:.0%} of the OOD rows are copied in the fit set: a warning, not a leak."
-    else:
-        sentence = "No OOD row is copied in the fit set" + (", but see the warning." if pairs else ".")
-    return Finding("not_found", sentence, evidence, rows, tuple(notes), details, caveats)
 
 
-def _search_if_close(queries: np.ndarray, rows: np.ndarray, reach: float) -> Neighbours:
-    """Search only for the queries that a random projection puts about `reach` or less from some row."""
-    if rows.shape[1] <= 2 * SKETCH_WIDTH:
-        return search(queries, rows, RING)
-    shape = (len(queries), min(RING, len(rows)))
-    lists = Neighbours(np.zeros(shape, int), np.full(shape, 2.0))  # as far apart as directions can be
-    if (close := search(sketch(queries), sketch(rows), 1).distances[:, 0] < SKETCH_SLACK * reach).any():
-        found = search(queries[close], rows, RING)
-        lists.rows[close], lists.distances[close] = found.rows, found.distances
-    return lists
+def _sentence(copies: Copies) -> str:
+    count, within = len(copies.rows), SET_NAMES[copies.within]
+    some = f"{count:,} of {copies.set_size:,} {SET_NAMES[copies.role]} rows ({copies.share:.1%})"
+    if copies.are_rescaled:
+        return f"{some} {'is a multiple' if count == 1 else 'are multiples'} of a row of the {within} set."
+    kind = {0: "a near copy", count: "an exact copy"}.get(copies.n_exact, "a copy")
+    sentence = f"{some} {'has' if count == 1 else 'have'} {kind} in the {within} set."
+    if 0 < copies.n_exact < count:
+        sentence += f" The copy is exact for {copies.n_exact:,} of them."
+    if not copies.is_beyond_chance:
+        sentence += " This table's fit rows repeat about as often."
+    return sentence
 
 
-def _yardstick(id_to_fit: Neighbours) -> tuple[float, float]:
-    """The usual distance to the last neighbour, and the share of it that chance would not explain.
-
-    In d dimensions a stranger falls within a share r of that distance with probability about RING·r^d.
-    """
-    ranks = np.arange(id_to_fit.distances.shape[1]) + 1
-    ranks = ranks[len(ranks) // 4 :]  # the nearest few may be copies
-    outer = id_to_fit.distances[:, ranks - 1]
-    outer = outer[outer[:, 0] > 0]
-    if not len(outer):
-        return 0.0, 0.0
-    inverse_dimension = np.median(np.log(outer[:, -1:] / outer).sum(1)) / np.log(ranks[-1] / ranks).sum()
-    return float(np.median(outer[:, -1])), float((COPY_BUDGET / RING) ** inverse_dimension)
-
-
-def _auroc_without(pairs: list[Copies], fitted: Fitted, n_id: int) -> dict[str, float] | None:
-    """Each detector's AUROC on the test rows that have no copy. None if that is all or none of a set."""
-    kept = np.ones(len(fitted.neighbours.rows), bool)
-    for pair in pairs:
-        if pair.name in ("id_test", "ood_test"):
-            kept[slice(n_id) if pair.name == "id_test" else slice(n_id, None)] &= ~pair.copied
-    if kept.all() or not kept[:n_id].any() or not kept[n_id:].any():
-        return None
+def _evidence(copies: Copies) -> dict[str, Any]:
     return {
-        name: auroc(scores[:n_id][kept[:n_id]], scores[n_id:][kept[n_id:]]) for name, scores in fitted.scores.items()
+        "set": copies.role,
+        "copied_in": copies.within,
+        "exact": copies.n_exact,
+        "near": len(copies.rows) - copies.n_exact,
+        "share": copies.share,
+        "rows": copies.rows.tolist(),
     }
+
+
+def _exhibit(copies: Copies) -> Exhibit:
+    """Each original once, beside a copy of it."""
+    firsts = np.sort(np.unique(copies.pairs[1], return_index=True)[1])
+    copy, original = copies.pairs[:, firsts]
+    return Exhibit("multiple" if copies.are_rescaled else "copy", copies.within, original, copies.role, copy)
+
+
+def _group_notes(case: Case) -> list[Note]:
+    notes, sets = [], case.split.sets
+    for role, numbers in case.groups.items():
+        real = numbers[~case.repeats.placeholders[role]]
+        if (count := len(np.unique(real))) < NOTED_GROUPING * len(real):
+            rows = f"{len(real):,} {SET_NAMES[role]} rows"
+            notes.append(Note(f"The {rows} form {counted(count, 'group')}, and each group was counted once."))
+    named = {role: set(pd.unique(rows.groups)) - {UNLABELLED} for role, rows in sets.items() if rows.groups is not None}
+    for first, second in combinations(named, 2):
+        if shared := len(named[first] & named[second]):
+            both = f"The {SET_NAMES[first]} and {SET_NAMES[second]} sets"
+            notes.append(Note(f"{both} share {counted(shared, 'group')}. Keep each group in one set.", is_warning=True))
+    return notes
+
+
+def _auroc_without_copies(case: Case) -> dict[str, float] | None:
+    """Each detector's AUROC on the test rows that have no copy. None if that is all or none of a set."""
+    kept = []
+    for role in TESTS:
+        copied = union(copies.rows for copies in case.copies if copies.role == role and not copies.are_rescaled)
+        kept.append(np.setdiff1d(np.arange(len(case.split.sets[role])), copied))
+    id_rows, ood_rows = kept[0], len(case.split.id_test) + kept[1]
+    if not len(id_rows) or not len(ood_rows) or len(id_rows) + len(ood_rows) == len(case.fitted.neighbours.rows):
+        return None
+    return {name: auroc(scores[id_rows], scores[ood_rows]) for name, scores in case.fitted.scores.items()}

@@ -8,28 +8,32 @@ from typing import TypeVar, get_args
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.finding import NO_ROWS, Finding, LeakedRows, Status
+from oodleak_core.checks.finding import NO_ROWS, WAYS, Finding, LeakedRows, Note, Status, union
 from oodleak_core.checks.registry import all_checks
-from oodleak_core.checks.verdict import WAYS, Judgement, union
+from oodleak_core.checks.verdict import Judgement
 from oodleak_core.support.wording import listing
 
 T = TypeVar("T")
+MOST_NOTES = 6
 GRAVITY = get_args(Status)
 
 
-def judge_all(judgements: Mapping[str, Judgement]) -> Judgement:
+def judge_all(judgements: Mapping[str, Judgement], ood_sets: Mapping[str, np.ndarray]) -> Judgement:
+    """`ood_sets` holds each set's rows among all the OOD rows."""
     checks = {
-        check: _gravest({name: each.checks[check] for name, each in judgements.items()}) for check in all_checks()
+        check: _gravest({name: _renumbered(each.checks[check], ood_sets[name]) for name, each in judgements.items()})
+        for check in all_checks()
     }
     removals = {way: union([each.removals[way] for each in judgements.values()]) for way in WAYS}
     leaking = [each for each in judgements.values() if each.verdict == "leak" and each.leaked_rows.estimate]
+    named = _interleaved([each.suspects for each in judgements.values()])
     if not leaking:
         widest = max(judgements.values(), key=lambda each: (len(each.suspects), each.leaked_rows.high))
-        return Judgement(checks, widest.leaked_rows, widest.suspects, removals)
-    suspects = _interleaved([each.suspects for each in leaking])
+        return Judgement(checks, widest.leaked_rows, named, removals)
+    suspects = pd.unique(np.concatenate([_interleaved([each.suspects for each in leaking]), named]))
     # Two sets may point at the same rows or at different ones.
     low, high = max(each.leaked_rows.low for each in leaking), sum(each.leaked_rows.high for each in leaking)
-    estimate = min(len(suspects), sum(each.leaked_rows.estimate for each in leaking))
+    estimate = min(len(union(each.suspects for each in leaking)), sum(each.leaked_rows.estimate for each in leaking))
     return Judgement(checks, LeakedRows(max(estimate, low), low, high), suspects, removals)
 
 
@@ -45,7 +49,7 @@ def reason_for_all(sets: Mapping[str, tuple[Judgement, str]]) -> str:
                 return f"Of {len(sets)} OOD sets, {lead} {one}. {sets[lead][1]}"
             return f"Of {len(sets)} OOD sets, {listing(names, 5)} {several}. For {lead}: {sets[lead][1]}"
     weakest = max(sets, key=lambda name: sets[name][0].smallest_catch or 0)
-    return f"That holds for all {len(sets)} OOD sets. For {weakest}, where the check is weakest: {sets[weakest][1]}"
+    return f"All {len(sets)} OOD sets are cleared. The checks are weakest for {weakest}: {sets[weakest][1]}"
 
 
 def _gravest(findings: Mapping[str, Finding]) -> Finding:
@@ -62,10 +66,39 @@ def _gravest(findings: Mapping[str, Finding]) -> Finding:
         sentence=sentence,
         evidence={**gravest[lead].evidence, "ood_set": lead},
         rows=_interleaved([finding.rows for finding in gravest.values()]),
-        notes=_distinct(finding.notes for finding in findings.values()),
+        notes=_notes(findings),
+        blind_spots=_distinct(finding.blind_spots for finding in findings.values()),
+        exhibits=tuple(exhibit for finding in findings.values() for exhibit in finding.exhibits),
         caveats=_distinct(finding.caveats for finding in findings.values()),
         advice=_distinct(finding.advice for finding in findings.values()),
     )
+
+
+def _notes(findings: Mapping[str, Finding]) -> tuple[Note, ...]:
+    """Each note once, with the sets that it is about unless that is all of them. Warnings come first."""
+    sets_of: dict[Note, list[str]] = {}
+    for name, finding in findings.items():
+        for note in finding.notes:
+            sets_of.setdefault(note, []).append(name)
+    notes = [
+        note if len(names) == len(findings) else replace(note, text=f"For {listing(names, 5)}: {note.text}")
+        for note, names in sorted(sets_of.items(), key=lambda entry: not entry[0].is_warning)
+    ]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [Note("Each OOD set's own result has further notes.")]
+    return tuple(notes)
+
+
+def _renumbered(finding: Finding, ood_rows: np.ndarray) -> Finding:
+    """With its exhibits' OOD rows counted among those of all the sets."""
+    exhibits = []
+    for exhibit in finding.exhibits:
+        if exhibit.role == "ood_test":
+            exhibit = replace(exhibit, rows=ood_rows[exhibit.rows])
+        if exhibit.partner_role == "ood_test" and exhibit.partners is not None:
+            exhibit = replace(exhibit, partners=ood_rows[exhibit.partners])
+        exhibits.append(exhibit)
+    return replace(finding, exhibits=tuple(exhibits))
 
 
 def _distinct(groups: Iterable[tuple[T, ...]]) -> tuple[T, ...]:

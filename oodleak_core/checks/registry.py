@@ -1,38 +1,19 @@
-"""The checks, and what each one is given. To add a check, put one `@check` function in a new file of this folder."""
+"""The checks. To add one, put a `@check` function in a new file of this folder."""
 
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from oodleak_core import checks
-from oodleak_core.checks.evidence.repeats import Repeats, find_repeats
-from oodleak_core.checks.evidence.resemblance import Resemblance
 from oodleak_core.checks.finding import Finding
-from oodleak_core.scoring.detectors import Fitted
-from oodleak_core.sets.split import Split
 
+if TYPE_CHECKING:
+    from oodleak_core.checks.case import Case
 
-@dataclass(frozen=True, eq=False)
-class Case:
-    """A split with one OOD set. Evidence that several checks need is gathered when the first asks for it."""
-
-    split: Split
-    fitted: Fitted
-    seed: int
-    budget_share: float = 1  # the OOD sets of one benchmark divide the error budget
-
-    @cached_property
-    def repeats(self) -> Repeats:
-        return find_repeats(self.split, self.fitted)
-
-    @cached_property
-    def resemblance(self) -> Resemblance:
-        return Resemblance(self.split, self.fitted)
-
-
-Run = Callable[[Case], Finding]
+Run = Callable[["Case"], Finding]
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,24 @@
 """Run every check, and join their findings into one verdict and one list of suspects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.finding import NO_ROWS, Finding, LeakedRows, Way
-from oodleak_core.checks.registry import Case, all_checks
+from oodleak_core.checks.case import Case
+from oodleak_core.checks.finding import NO_ROWS, WAYS, Finding, LeakedRows, Way, union
+from oodleak_core.checks.registry import all_checks
 
 Verdict = Literal["leak", "inconclusive", "no_leak_found"]  # the gravest first
-WAYS: tuple[Way, ...] = ("label", "copy", "score")  # the surest first
+BLIND = "Another check found leaked rows that this test cannot see. It counts only an excess over the ID test set."
 
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
     checks: dict[str, Finding]
     leaked_rows: LeakedRows
-    suspects: np.ndarray
+    suspects: np.ndarray  # every fit row that any check names, those of a leak first
     removals: dict[Way, np.ndarray]  # the fit rows that repair removes
 
     @property
@@ -40,30 +41,25 @@ class Judgement:
 
 
 def judge(case: Case) -> Judgement:
-    checks = {name: check.run(case) for name, check in all_checks().items()}
-    estimating = next(finding for finding in checks.values() if finding.estimate)
-    assert estimating.estimate
-    leaked, by_score = estimating.estimate, estimating.rows
+    checks = {name: case.finding(name) for name in all_checks()}
     found = [finding for finding in checks.values() if finding.status == "found"]
-    listed = [finding for finding in found if finding is not estimating]
-    copies = union([finding.removals.get("copy", NO_ROWS) for finding in listed])
-    known = union([finding.rows for finding in listed])
-    # Listed rows are certain. Rows picked by score are added only if those leave an excess unexplained.
-    unexplained = estimating.status == "found" and leaked.low > len(known)
-    removals = {way: union([finding.removals.get(way, NO_ROWS) for finding in found]) for way in WAYS}
-    if not len(known):
-        return Judgement(checks, leaked, by_score, removals)
-
-    if estimating.status != "found":  # nothing has ranked these rows yet
-        scores = next(case.resemblance.scores([np.arange(len(case.split.ood_test))]))[0]
-        known = known[np.argsort(-scores[known])]
-    ranked_and_known = by_score[np.isin(by_score, known)]
-    suspects = pd.unique(np.concatenate([copies, ranked_and_known, known, by_score if unexplained else NO_ROWS]))
-    if not unexplained:
-        leaked = LeakedRows(len(known), len(known), max(len(known), leaked.high if len(copies) else 0))
-        removals["score"] = NO_ROWS
-    return Judgement(checks, leaked, suspects, removals)
+    removals = {way: union(finding.removals.get(way, NO_ROWS) for finding in found) for way in WAYS}
+    if any(len(finding.rows) for finding in found):
+        # A check that would have cleared the split must not stand, in green, beside the rows that it missed.
+        for name, finding in checks.items():
+            if finding.smallest_catch:
+                checks[name] = replace(finding, status="inconclusive", sentence=BLIND, notes=(), smallest_catch=None)
+    surest_first = sorted(checks.values(), key=lambda finding: finding.status != "found")
+    suspects = pd.unique(np.concatenate([removals["copy"], *(finding.rows for finding in surest_first)]))
+    return Judgement(checks, _count(list(checks.values()), found), suspects, removals)
 
 
-def union(row_lists: list[np.ndarray]) -> np.ndarray:
-    return np.unique(np.concatenate([NO_ROWS, *row_lists]))
+def _count(findings: list[Finding], found: list[Finding]) -> LeakedRows:
+    """Rows that labels or copies prove are counted. The first estimate stands unless another proves more."""
+    proved = len(union(finding.rows for finding in found if not finding.estimate))
+    estimates = [finding.estimate for finding in found if finding.estimate]
+    if not estimates:
+        unproved = next((finding.estimate for finding in findings if finding.estimate), LeakedRows(0, 0, 0))
+        return LeakedRows(proved, proved, proved) if proved else unproved
+    best = next((each for each in estimates[1:] if each.low > estimates[0].high), estimates[0])
+    return LeakedRows(max(best.estimate, proved), max(best.low, proved), max(best.high, proved))

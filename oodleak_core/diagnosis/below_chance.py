@@ -12,6 +12,7 @@ from oodleak_core.sets.labels import UNLABELLED
 from oodleak_core.sets.split import Split
 from oodleak_core.support.wording import listing
 
+DETECTED = 0.65  # the fingerprint's AUROC for a class that a detector finds
 VOTERS = 10  # nearest fit rows that name a test row's nearest class
 
 
@@ -22,10 +23,15 @@ class BelowChance:
     auroc: float
     nearest_id_class: str | None
     auroc_by_id_class: dict[str, float]
+    best_auroc: float  # of all the detectors
 
     @property
     def sentence(self) -> str:
         opening = f"{DETECTORS[self.detector]} scores {self.ood_class} below chance ({self.auroc:.2f})"
+        if self.nearest_id_class is None and self.best_auroc >= DETECTED:
+            return (
+                f"{opening}, though another detector finds it ({self.best_auroc:.2f}). They measure different things."
+            )
         if self.nearest_id_class is None:
             return f"{opening}: it lies where the fit set is dense. Labels would name the nearest ID class."
         text = f"{opening}: it lies closest to {self.nearest_id_class}"
@@ -58,5 +64,5 @@ def explain_below_chance(split: Split, fitted: Fitted) -> list[BelowChance]:
             else:
                 votes = fit_labels[voters[n_id + rows]]
             nearest = str(pd.Series(votes.ravel()).mode()[0]) or None
-        entries.append(BelowChance(name, detector, areas[detector], nearest, by_class))
+        entries.append(BelowChance(name, detector, areas[detector], nearest, by_class, max(areas.values())))
     return sorted(entries, key=lambda entry: entry.auroc)

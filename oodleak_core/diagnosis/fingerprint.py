@@ -36,13 +36,13 @@ class Fingerprint:
 
     @property
     def sentence(self) -> str:
-        reader = f"{self.decodability:.3f} {'≥' if self.decodable else '<'} {self.rule.decodable:g}"
-        sign = "<" if self.best_unsupervised < self.rule.detectable else "≥"
-        detector = f"best unsupervised AUROC {self.best_unsupervised:.3f} {sign} {self.rule.detectable:g}"
+        oracle = f"OracleLDA tells the OOD rows apart (AUROC {self.decodability:.3f} ≥ {self.rule.decodable:g})"
+        best, limit = f"{self.best_unsupervised:.3f}", f"{self.rule.detectable:g}"
         if self.fired:
-            reading = "fires: the OOD rows are decodable but not detectable"
-        elif self.decodable:
-            reading = "is silent: a detector finds the OOD rows"
-        else:
-            reading = "is silent: the OOD rows are not decodable enough"
-        return f"The fingerprint {reading} (decodability {reader}, {detector})."
+            return f"The fingerprint fires: {oracle}, and no detector does (the best has {best} < {limit})."
+        if self.decodable:
+            return f"The fingerprint does not fire: {oracle}, but so does a detector ({best} ≥ {limit})."
+        return (
+            f"The fingerprint does not fire: OracleLDA's AUROC is {self.decodability:.3f}, and it needs "
+            f"{self.rule.decodable:g}. The best detector's is {best}."
+        )

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from oodleak_core.checks.registry import Case
+from oodleak_core.checks.case import Case
 from oodleak_core.diagnosis.fingerprint import Fingerprint, Rule
 from oodleak_core.explorer.spaces import Space
 from oodleak_core.explorer.stored_sweep import StoredSweep, Summary
-from oodleak_core.pipeline import conclude
+from oodleak_core.pipeline import audit_split, conclude
 from oodleak_core.result import Curves
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.sets.arrays import MIN_ROWS, float_rows
 from oodleak_core.sets.bundle import Bundle
 from oodleak_core.sets.holdout import hold_out
-from oodleak_core.sets.labels import class_key
+from oodleak_core.sets.labels import class_key, spelled_as_labels
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.sets.model import Model
 from oodleak_core.sets.row_set import RowSet
@@ -45,7 +45,7 @@ class Explorer:
     def content_key(self) -> str:
         """It covers all that a result shows, so that one visitor never gets another's ids or file names."""
         key = xxhash.xxh3_128(repr((self.bundle.content_key, self.seed, self.bundle.manifest)).encode())
-        key.update(pd.util.hash_array(self.bundle.names).data)
+        key.update(pd.util.hash_pandas_object(self.bundle.rows).to_numpy().data)
         key.update(self.bundle.folder.resolve().name.encode())
         return key.hexdigest()
 
@@ -160,10 +160,12 @@ class Explorer:
     @remembered
     def _audit(self, setting: Setting) -> Audit:
         space, rows = self.space(setting), self.rows(setting)
+        if space.treatment() == "table":  # its columns are standardised by the fit set, so no work carries over
+            return audit_split(self.split(setting), self.seed)
         test_rows = np.concatenate([rows[role] for role in TESTS]) - self.bundle.n_train
         fitted = space.fitted(rows["fit"]).for_tests(test_rows)
         case = Case(self._split(setting, fitted.fit), fitted, self.seed)
-        return replace(conclude(case, space.reader_scores(setting.held_out)), get_split=partial(self.split, setting))
+        return conclude(case, space.reader_scores(setting.held_out), partial(self.split, setting))
 
     def _split(self, setting: Setting, fit: np.ndarray) -> Split:
         bundle, space = self.bundle, self.space(setting)
@@ -173,15 +175,19 @@ class Explorer:
                 bundle.labels[rows],
                 bundle.names[rows],
                 pixel_hashes=None if bundle.pixel_hashes is None else bundle.pixel_hashes[rows],
+                **bundle.row_details(rows),
                 source=role,
             )
             for role, rows in self.rows(setting).items()
         }
-        return Split(sets, self._model(setting), one_dataset=True)
+        return Split(sets, self._model(setting), one_dataset=True, treat_as=space.treatment())
 
     def _model(self, setting: Setting) -> Model:
         """Whatever was trained last, unless the backbone itself is known to have trained on a held-out class."""
-        model = Model(tuple(self.bundle.provenance.get("trained_on") or ()) or None, "the backbone")
+        model = Model(
+            spelled_as_labels(self.bundle.provenance.get("trained_on") or (), self.bundle.classes) or None,
+            "the backbone",
+        )
         if setting.features == "frozen":  # a user's own features may come from a model that trained on these rows
             return replace(model, is_frozen=not (model.trained_on or self.bundle.manifest.get("temporary")))
         if not set(map(class_key, model.trained_on or ())) & set(map(class_key, setting.held_out)):
@@ -190,13 +196,20 @@ class Explorer:
         layer = self.space(setting).embedded().layer
         return model if layer is None else replace(model, weight=layer[:, :-1], bias=layer[:, -1])
 
+    def describe(self, setting: Setting, model: str | None = None) -> str:
+        """What was trained and what the fit set holds. `model` is what to call the backbone."""
+        setting = replace(setting, held_out=self.bundle.find_classes(setting.held_out))
+        is_held_out = np.isin(self.bundle.labels, setting.held_out)
+        in_fit, in_train = is_held_out[self.rows(setting)["fit"]].sum(), is_held_out[: self.bundle.n_train].sum()
+        return setting.describe(model or self.bundle.model, int(in_fit), int(in_train))
+
     def _origin(self, setting: Setting) -> Origin:
         bundle = self.bundle
         setting = replace(setting, held_out=bundle.find_classes(setting.held_out))
         paths = bundle.provenance.get("arguments") or [bundle.folder.resolve().name]
         hashes = {f"{bundle.title} (XXH3 of its features and labels)": bundle.content_key}
         inputs = tuple(Entry(**entry) for entry in bundle.manifest.get("inputs", ()))
-        return Origin(setting.describe(bundle.model), (*paths, *setting.arguments), hashes, inputs=inputs)
+        return Origin(self.describe(setting), (*paths, *setting.arguments), hashes, inputs=inputs)
 
     def _no_backbone_for(self, held_out: tuple[str, ...]) -> str:
         if not self.bundle.variants:

@@ -10,6 +10,8 @@ from oodleak_core.scoring.oracle_lda import oracle_lda
 from oodleak_core.sets.arrays import check_features, float_rows
 from oodleak_core.sets.bundle import Bundle
 from oodleak_core.sets.setting import Features
+from oodleak_core.sets.split import Treatment
+from oodleak_core.sets.treatment import column_scales, standardised, treatment_of
 from oodleak_core.support.cache import remembered
 
 
@@ -50,9 +52,16 @@ class Space:
             train, test = np.split(variant.features, [bundle.n_train])
             return Embedded(float_rows(train, self.is_trained_on), float_rows(test), np.array(variant.layer))
         frozen = Space(bundle, self.seed, "frozen").embedded()
-        train = float_rows(frozen.train, self.is_trained_on)
+        train, test = float_rows(frozen.train, self.is_trained_on), frozen.test
+        if Space(bundle, self.seed, "frozen").treatment() == "table":
+            scales = column_scales(train, [train, test])
+            train, test = standardised(train, *scales), standardised(test, *scales)
         head = train_head(train, bundle.train_labels[self.is_trained_on], self.seed)
-        return Embedded(head.hidden(train), head.hidden(frozen.test), head.layer)
+        return Embedded(head.hidden(train), head.hidden(test), head.layer)
+
+    @remembered
+    def treatment(self) -> Treatment:
+        return treatment_of(self.embedded().train) if self.kind == "frozen" else "embeddings"
 
     def features(self, rows: np.ndarray) -> np.ndarray:
         """Those of some of the bundle's rows."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from oodleak_core.checks.thresholds import CLASS_BUDGET
 from oodleak_core.explorer.scenes import split_scene
-from oodleak_core.pipeline import audit_part, audit_split, fit_detectors
+from oodleak_core.pipeline import audit_case, audit_part, open_case
 from oodleak_core.result import Result
 from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.split import Split
@@ -22,8 +22,8 @@ class SplitExplorer:
 
     def __init__(self, split: Split, seed: int = 0) -> None:
         self.split, self.seed = split, seed
-        self._fitted = fit_detectors(split, seed)
-        self.result = audit_split(split, seed, fitted=self._fitted)
+        self._case = open_case(split, seed)
+        self.result = audit_case(self._case, split)
         self._audits: dict[str, Result] = {WHOLE: self.result} | {
             f"Set {name}": each for name, each in self.result.ood_sets.items()
         }
@@ -37,7 +37,7 @@ class SplitExplorer:
     def audit(self, part: str) -> Audit:
         if part not in self._audits:
             share = CLASS_BUDGET / len(self.result.ood_classes)  # as the whole audit gives each class
-            self._audits[part] = audit_part(self.split, self._fitted, self.parts[part], share, self.seed)
+            self._audits[part] = audit_part(self._case, self.split, self.parts[part], share)
         return cast(Audit, self._audits[part])
 
     def scene(self, part: str, folder: Path) -> Scene:

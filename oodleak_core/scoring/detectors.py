@@ -7,7 +7,7 @@ from sklearn.ensemble import IsolationForest
 
 from oodleak_core.scoring.class_neighbours import ClassLists
 from oodleak_core.scoring.gaussian import Gaussian, Moments
-from oodleak_core.scoring.neighbours import Neighbours, search
+from oodleak_core.scoring.neighbours import Neighbours, search, search_table
 from oodleak_core.sets.arrays import float_rows, row_hashes
 
 DETECTORS = {"mahalanobis": "Mahalanobis", "knn": "kNN", "isolation_forest": "Isolation Forest"}
@@ -20,7 +20,6 @@ class Fitted:
 
     fit: np.ndarray
     hashes: np.ndarray
-    joint: Moments  # of the fit and test rows together
     neighbours: Neighbours
     scores: dict[str, np.ndarray]
 
@@ -36,12 +35,15 @@ class Pool:
     """
 
     def __init__(
-        self, train: np.ndarray, test: np.ndarray, labels: tuple[np.ndarray, np.ndarray] | None = None
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        labels: tuple[np.ndarray, np.ndarray] | None = None,
+        is_table: bool = False,
     ) -> None:
-        self.train, self.test = train, test
+        self.train, self.test, self.search = train, test, search_table if is_table else search
         self.hashes = row_hashes(train)
         self.moments = Moments.of(train)
-        self.test_moments = Moments.of(test, self.moments.origin)
         self.lists = ClassLists(train, test, *labels) if labels else None
 
     def fit(self, seed: int, keep: np.ndarray | None = None) -> Fitted:
@@ -55,13 +57,15 @@ class Pool:
         else:
             moments = Moments.of(fit, self.moments.origin)
         k = min(NEIGHBOUR, len(fit))
-        neighbours = self.lists.within(keep).completed(self.test, fit, k) if self.lists else search(self.test, fit, k)
+        neighbours = (
+            self.lists.within(keep).completed(self.test, fit, k) if self.lists else self.search(self.test, fit, k)
+        )
         scores = {
             "mahalanobis": np.sqrt(Gaussian(moments).squared_distances(self.test)),
             "knn": neighbours.distances[:, knn_rank(len(fit)) - 1].astype(float),
             "isolation_forest": -IsolationForest(random_state=seed).fit(fit).score_samples(self.test),
         }
-        return Fitted(fit, self.hashes[keep], moments + self.test_moments, neighbours, scores)
+        return Fitted(fit, self.hashes[keep], neighbours, scores)
 
 
 def knn_rank(n_fit: int) -> int:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 from oodleak_core.scoring.products import FloatProducts, Int8Products, products_for
 from oodleak_core.sets.arrays import lengths, spread_sample
@@ -67,6 +68,13 @@ def search(queries: np.ndarray, rows: Rows, k: int, exact: bool = False) -> Neig
     step = max(1, QUERY_VALUES // queries.shape[1])
     parts = [_search(queries[at : at + step], rows, centre, k, exact) for at in range(0, len(queries), step)]
     return Neighbours(np.vstack([part.rows for part in parts]), np.vstack([part.distances for part in parts]))
+
+
+def search_table(queries: np.ndarray, rows: np.ndarray, k: int) -> Neighbours:
+    """By Euclidean distance, since the length of a table's row matters."""
+    index = NearestNeighbors(n_neighbors=min(k, len(rows))).fit(rows.astype(np.float64))
+    distances, found = index.kneighbors(queries.astype(np.float64))
+    return Neighbours(found, distances)
 
 
 def _search(queries: np.ndarray, rows: Rows, centre: np.ndarray, k: int, exact: bool) -> Neighbours:

@@ -50,24 +50,26 @@ class Setting:
         held_out = (word for name in self.held_out for word in ("--hold-out", name))
         return (*held_out, "--condition", self.condition, *share, "--features", self.features)
 
-    def describe(self, model: str) -> str:
-        """Say what was trained, what stayed frozen and what the fit set holds."""
+    def describe(self, model: str, in_fit: int, in_train: int) -> str:
+        """Say what was trained, and how many of the held-out classes' train rows the fit set holds."""
         names = listing(self.held_out, 5)
-        share = self.share_in_fit
-        fit = f"The fit set holds {'all' if share == 1 else f'{share:.0%}' if share else 'none'} of {names}."
+        if not in_train:
+            return f"The train part has no row of {names}, so neither the fit set nor anything trained on it saw one."
+        amount = "none" if not in_fit else "all" if in_fit == in_train else f"{in_fit:,} of the {in_train:,} train rows"
+        sentences = [self._what_is_scored(model, names), f"The fit set holds {amount} of {names}."]
+        if self.features == "frozen" and self.condition != "leaked":
+            sentences.append("Fit-excluded and leave-class-out are the same computation here.")
+        elif self.condition == "fit-excluded":
+            sentences.append("This is not leave-class-out.")
+        elif self.condition == "retrained":
+            sentences.append("The backbone's pretraining may still have covered it.")
+        return " ".join(sentences)
+
+    def _what_is_scored(self, model: str, names: str) -> str:
         if self.features == "frozen":
-            same = " Fit-excluded and leave-class-out are the same computation here." * (self.condition != "leaked")
-            return f"Nothing was trained: detectors score the frozen features of {model}. {fit}{same}"
-        trained = f"retrained without {names}" if self.untrained else f"trained on every class, {names} too"
-        caveat = {
-            "leaked": "",
-            "fit-excluded": " This is not leave-class-out.",
-            "retrained": " The backbone's pretraining may still have covered it.",
-        }
+            return f"Nothing was trained: detectors score the frozen features of {model}."
         if self.features == "fine-tuned":
             tuned = f"without {names}" if self.untrained else f"on every class, {names} too"
-            return f"Detectors score the features of {model}, fine-tuned {tuned}. {fit}{caveat[self.condition]}"
-        return (
-            f"Detectors score the hidden layer of a small head, {trained}; {model} stayed frozen. "
-            f"{fit}{caveat[self.condition]}"
-        )
+            return f"Detectors score the features of {model}, fine-tuned {tuned}."
+        trained = f"retrained without {names}" if self.untrained else f"trained on every class, {names} too"
+        return f"Detectors score the hidden layer of a small head, {trained}; {model} stayed frozen."

@@ -9,7 +9,7 @@ import pandas as pd
 from oodleak_core.result import Result
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.saving import save
-from oodleak_core.views import frames, statement, tables, text
+from oodleak_core.views import evidence, frames, statement, tables, text
 
 
 class Audit(Result):
@@ -51,7 +51,10 @@ class Audit(Result):
         return tables.scores(self)
 
     def suspects_table(self) -> pd.DataFrame:
-        return tables.suspects(self)
+        return evidence.suspects_table(self)
+
+    def evidence_table(self, most: int | None = None) -> pd.DataFrame:
+        return evidence.evidence_table(self, most)
 
     def ood_sets_table(self) -> pd.DataFrame:
         return tables.ood_sets(self)
@@ -83,6 +86,9 @@ class Audit(Result):
 
     def save_suspects(self, file: str | Path) -> None:
         save(Path(file), text.spreadsheet_csv(self.suspects_table()))
+
+    def save_evidence(self, file: str | Path) -> None:
+        save(Path(file), text.spreadsheet_csv(self.evidence_table()))
 
     def save_chart(self, file: str | Path, chart: Literal["roc", "scores"] = "roc") -> None:
         from oodleak_core.views.report import PICTURES

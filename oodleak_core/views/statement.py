@@ -23,6 +23,7 @@ def not_checked(result: Result) -> list[str]:
     ]
     if smallest := result.judgement.smallest_catch:
         lines.append(f"Leaks of under {smallest:,} fit rows, which are caught less than {POWER:.0%} of the time.")
+    lines += [as_sentence(gap) for finding in result.checks.values() for gap in finding.blind_spots]
     if not {"id_val", "ood_val"} & set(result.counts):
         lines.append("Validation sets: none was given.")
     return [
@@ -59,12 +60,13 @@ def _clearing(result: Result) -> list[str]:
     cleared = [
         all_checks()[name].all_clear
         for name, finding in result.checks.items()
-        if finding.status == "not_found" and not len(finding.rows)
+        if finding.status == "not_found" and not finding.caveats
     ]
     return [
         f"The audit found {series(cleared, 'and')}.",
-        f"A leak of {result.judgement.smallest_catch:,} fit examples would have been detected with {POWER:.0%} "
-        "probability; a smaller one cannot be ruled out.",
+        f"A leak of {result.judgement.smallest_catch:,} examples into the fit set alone would have been "
+        f"detected with {POWER:.0%} probability; a smaller one cannot be ruled out.",
+        *(f"It may also miss {gap}." for finding in result.checks.values() for gap in finding.blind_spots),
         *(caveat for finding in result.checks.values() for caveat in finding.caveats),
     ]
 

@@ -32,17 +32,6 @@ def scores(result: Result) -> pd.DataFrame:
     return table.fillna("").assign(**result.scores)
 
 
-def suspects(result: Result) -> pd.DataFrame:
-    """A row a suspect, most suspect first. `row` counts from 0 within the fit set, and `file_row` within `file`."""
-    rows = result.suspects
-    found_by = np.full(len(rows), "", object)
-    for name, finding in result.checks.items():
-        found_by[np.isin(rows, finding.rows)] = name
-    table = result.sets["fit"].describe(rows).assign(found_by=found_by)
-    table.insert(0, "rank", np.arange(1, len(rows) + 1))
-    return table
-
-
 def ood_sets(result: Result) -> pd.DataFrame:
     rows = [
         {

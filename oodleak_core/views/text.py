@@ -10,10 +10,12 @@ from oodleak_core.checks.finding import Finding
 from oodleak_core.checks.registry import all_checks
 from oodleak_core.result import Result
 from oodleak_core.scoring.detectors import DETECTORS
+from oodleak_core.sets import ledger
 from oodleak_core.sets.split import SET_NAMES
 from oodleak_core.support.terminal import printable
 from oodleak_core.support.wording import with_interval
 from oodleak_core.views import tables
+from oodleak_core.views.evidence import evidence_table
 
 VERDICTS = {"leak": "Leak", "no_leak_found": "No leak found", "inconclusive": "Inconclusive"}
 ICONS = {
@@ -26,6 +28,15 @@ ICONS = {
 }
 CONDITION_NAMES = {"leaked": "Leaked", "fit-excluded": "Fit-excluded", "retrained": "Leave-class-out"}
 FEATURE_NAMES = {"head": "Trained head", "frozen": "Frozen backbone", "fine-tuned": "Fine-tuned backbone"}
+EXHIBIT_TITLES = {
+    "suspect": "suspects",
+    "misfiled": "misfiled rows",
+    "copy": "copied rows",
+    "multiple": "rows with a multiple",
+    "blank": "blank rows",
+    "like ID": "rows that look like ID rows",
+}
+COLUMN_TITLES = {"file_row": "row in file"}
 MOST_EXPLAINED = 3  # below-chance classes that get a sentence; to_dict() has them all
 MOST_CLASSES = 25  # in a table for reading
 WIDTH = 100
@@ -55,8 +66,14 @@ def metrics_table(result: Result) -> pd.DataFrame:
 
 
 def fingerprint_line(result: Result) -> str:
-    sentence = result.fingerprint.sentence
-    return f"With the OOD sets pooled, t{sentence[1:]}" if result.ood_sets else sentence
+    """With a word on why it disagrees with the verdict, where it does."""
+    sentences = ["The OOD sets are pooled here."] if result.ood_sets else []
+    sentences.append(result.fingerprint.sentence)
+    if result.fingerprint.fired and result.verdict != "leak":
+        sentences.append("A hard class can make it fire without a leak.")
+    elif not result.fingerprint.fired and result.verdict == "leak":
+        sentences.append("It misses many leaks, and has no vote.")
+    return " ".join(sentences)
 
 
 def counts_line(result: Result) -> str:
@@ -66,7 +83,12 @@ def counts_line(result: Result) -> str:
 def check_lines(result: Result, name: str) -> list[str]:
     """A check's sentence and notes, and what its evidence adds to them."""
     finding = result.checks[name]
-    return [finding.sentence, *map(str, finding.notes), *finding.details]
+    return [
+        finding.sentence,
+        *map(str, finding.notes),
+        *finding.details,
+        *(f"It may miss {gap}." for gap in finding.blind_spots),
+    ]
 
 
 def below_chance_lines(result: Result) -> list[str]:
@@ -97,8 +119,30 @@ def breakdown_tables(result: Result) -> list[tuple[pd.DataFrame, int]]:
 
 
 def suspects_table(result: Result, most: int) -> pd.DataFrame:
-    table = tables.suspects(result).head(most).set_index("rank").rename(columns={"row": "fit row"})
-    return table.assign(**{"found by": table.pop("found_by").map(title)})
+    rows = result.suspects[:most]
+    table = result.sets["fit"].describe(rows).set_axis(pd.RangeIndex(1, len(rows) + 1, name="rank"))
+    found_by = [", ".join(title(name) for name, each in result.checks.items() if row in each.rows) for row in rows]
+    return table.rename(columns=COLUMN_TITLES | {"row": "fit row"}).assign(**{"found by": found_by})
+
+
+def exhibit_tables(result: Result, most: int) -> list[tuple[str, pd.DataFrame]]:
+    """The first rows that each check names, under a heading, with each row's partner."""
+    shown, seen = [], set()
+    for (check, kind, role), table in evidence_table(result, most).groupby(["check", "kind", "set"], sort=False):
+        if (key := (role, kind, *table["row"])) in seen:  # two checks found the same rows
+            continue
+        seen.add(key)
+        table = table.head(most).drop(columns=["check", "kind", "set"]).replace({"partner_set": SET_NAMES})
+        table = table.loc[:, (table != "").any()].rename(columns=_column_title)
+        shown.append(
+            (f"{title(check)}: {EXHIBIT_TITLES.get(kind, kind)} in the {SET_NAMES[role]} set", table.set_index("row"))
+        )
+    return shown
+
+
+def _column_title(name: str) -> str:
+    plain = COLUMN_TITLES.get(name.removeprefix("partner_"), name.removeprefix("partner_"))
+    return f"partner's {plain}" if name.startswith("partner_") else plain
 
 
 def summary(result: Result) -> str:
@@ -107,26 +151,32 @@ def summary(result: Result) -> str:
         lines.append(f"{ICONS[finding.status]} {title(name)}: {status(finding)}")
         lines += [wrap(line, "    ") for line in check_lines(result, name)]
     if len(result.suspects):
-        kind, top = "fit rows, from 0", result.suspects[:10]
-        if (ids := result.sets["fit"].ids) is not None:
-            kind, top = "by id", ids[top]
-        lines += ["", wrap(f"Top suspects ({kind}): {', '.join(map(str, top))}; {len(result.suspects):,} in all.")]
+        lines += ["", wrap(_top_suspects(result))]
     for table, hidden in breakdown_tables(result):
-        table = table.rename(index=printable).rename_axis(index=None, columns=table.index.name)
-        lines += ["", table.to_string(), *[f"{hidden:,} more are in the JSON."] * bool(hidden)]
+        lines += ["", table.rename(index=printable).rename_axis(index=None, columns=table.index.name).to_string()]
+        if hidden:
+            lines.append(f"{hidden:,} more are not shown.")
     lines += ["", wrap(fingerprint_line(result)), *map(wrap, below_chance_lines(result)), ""]
     for name, causes in result.causes.items():
-        lines += [wrap(causes_opening(result, name))]
-        lines += [*(wrap("Likely. " * cause.likely + cause.sentence, "    ") for cause in causes), ""]
+        lines.append(wrap(causes_opening(result, name)))
+        lines += [wrap(f"Likely. {cause.sentence}" if cause.likely else cause.sentence, "    ") for cause in causes]
+        lines.append("")
     table = metrics_table(result)
-    long_names = list(table.columns[1:3])
-    table.columns = pd.Index([table.columns[0], "FPR@95 (a)", "FPR@95 (b)", table.columns[3]])
-    lines += [
-        table.to_string(col_space=12),
-        f"(a) {long_names[0]}. (b) {long_names[1]}.",
-        counts_line(result),
-    ]
-    return "\n".join(lines)
+    area, first_rate, second_rate, aupr = table.columns
+    table.columns = pd.Index([area, "FPR@95 (a)", "FPR@95 (b)", aupr])
+    lines += [table.to_string(col_space=12), f"(a) {first_rate}. (b) {second_rate}.", counts_line(result)]
+    return "\n".join([*lines, "", *ledger.as_lines(result.origin.inputs)]).rstrip()
+
+
+def _top_suspects(result: Result) -> str:
+    top = result.sets["fit"].describe(result.suspects[:10])
+    if "id" in top:
+        kind, names = "by id", top["id"]
+    elif "file" in top:
+        kind, names = "rows count from 0", top["file"] + " row " + top["file_row"].astype(str)
+    else:
+        kind, names = "fit rows, from 0", top["row"]
+    return f"Top suspects ({kind}): {', '.join(map(str, names))}; {len(result.suspects):,} in all."
 
 
 def sweep_table(summaries: list[dict[str, Any]]) -> pd.DataFrame:
@@ -137,7 +187,7 @@ def sweep_table(summaries: list[dict[str, Any]]) -> pd.DataFrame:
             **{title: row["auroc"][name] for name, title in DETECTORS.items()},
             "best": row["best_unsupervised"],
             "decodability": row["decodability"],
-            "fingerprint": "fires" if row["fingerprint_fired"] else "silent",
+            "fingerprint": "fires" if row["fingerprint_fired"] else "does not fire",
             "verdict": VERDICTS[row["verdict"]].lower(),
         }
         for row in summaries

@@ -78,7 +78,7 @@ def bundle_views(
                 scene = _anonymous(scene, np.arange(len(bundle.labels)))
             condition = CONDITION_NAMES[each.condition]
             frame = frames.roc_frame(result, condition, curves)
-            yield View(", ".join(each.held_out), condition, each.describe(model), scene, frame)
+            yield View(", ".join(each.held_out), condition, explorer.describe(each, model), scene, frame)
 
 
 def split_views(probe: SplitExplorer, folder: Path, previews: bool, make_map: MapMaker | None) -> Iterator[View]:

@@ -165,7 +165,7 @@ def quiz(picture: DeltaGenerator) -> Setting | None:
 STEPS = (
     Step("What a detector does", ("ID", "OOD", "detector", "ROC curve", "AUROC"), threshold),
     Step("A leak swallows the class", ("fit set", "features", "kNN", "leak"), swallow),
-    Step("Decodable, but not detectable", ("reader", "decodability", "fingerprint"), decodable),
+    Step("Decodable, but not detectable", ("OracleLDA", "decodability", "fingerprint"), decodable),
     Step("The same on real data", ("map", "suspects"), real),
     Step("A clean fit set is not enough", ("fit-excluded", "leave-class-out", "head"), flatter),
     Step("Symptoms mislead", ("fit-set check",), mislead),

@@ -35,7 +35,7 @@ def toy(distance: float, share: float) -> Toy:
     centre = ID_CENTRES[-1] + (distance, 0)
     leaked, ood_test = (rng.normal(centre, OOD_SPREAD, (count, 2)) for count in (FIT_ROWS, TEST_ROWS))
     sets = {"fit": np.vstack([fit, leaked[: round(share * FIT_ROWS)]]), "ID test": id_test, "OOD test": ood_test}
-    result = audit(*map(_lifted, sets.values()), progress=False)
+    result = audit(*map(_lifted, sets.values()), treat_as="embeddings", progress=False)
     points = pd.concat(pd.DataFrame(rows, columns=["x", "y"]).assign(set=name) for name, rows in sets.items())
     return Toy(points, _contours(sets["fit"], np.quantile(result.sides("knn")[0], PASSED)), result)
 

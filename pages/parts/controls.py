@@ -140,7 +140,7 @@ def choose_backbone_map(setting: Setting) -> bool:
 
 def choose_rule() -> Rule:
     with st.sidebar:
-        st.markdown("**The fingerprint fires when**", help=explained("fingerprint", "decodability", "reader"))
+        st.markdown("**The fingerprint fires when**", help=explained("fingerprint", "decodability", "OracleLDA"))
         decodable = links.slider("Decodability is at least", "decodable", 0.5, 1.0, Rule.decodable, 0.01)
         detectable = links.slider("and the best AUROC is under", "detectable", 0.3, 1.0, Rule.detectable, 0.01)
     return Rule(decodable, detectable)

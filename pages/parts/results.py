@@ -62,7 +62,7 @@ def show_scene(scene: Scene, colour: str, curves: pd.DataFrame) -> None:
             if len(brushed):
                 examples.show_brushed(scene, brushed)
             else:
-                terms = ("ROC curve", "AUROC", *DETECTORS.values(), "reader")
+                terms = ("ROC curve", "AUROC", *DETECTORS.values(), "OracleLDA")
                 heading("ROC curves", "AUROC with its 95% interval. The diagonal is chance.", *terms)
                 draw(curves, charts.roc, curves["condition"].nunique() > 1, charts.PANEL, ROC_HEIGHT, width="content")
 

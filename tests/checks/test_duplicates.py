@@ -20,7 +20,7 @@ def test_one_percent_of_the_ood_set_in_the_fit_set_is_a_leak(sets, noise, copies
     assert (finding.status, finding.rows.tolist()) == (status, list(range(copies)))
     assert finding.evidence["pairs"][0]["near" if noise else "exact"] == copies
     assert bool(finding.notes) == (status == "not_found")
-    assert result.reason.startswith(f"{copies} of 200 OOD test rows") == (status == "found")
+    assert (f"finds a leak. {copies} of 200 OOD test rows" in result.reason) == (status == "found")
     inside, outside = result.sides("knn")
     expected = roc_auc_score([0] * len(inside) + [1] * (200 - copies), np.r_[inside, outside[copies:]])
     assert finding.evidence["auroc_without_copies"]["knn"] == pytest.approx(expected)
@@ -54,8 +54,9 @@ def test_placeholders_are_a_note(sets, value):
     result = audit(**sets)
     assert result.verdict == "no_leak_found"
     assert tuple(map(str, result.checks["duplicates"].notes)) == (
-        "Data quality: 88 rows are blank or placeholders that repeat across classes.",
+        "Blank rows, or placeholders that repeat, were set aside: 40 fit rows, 40 ID test rows and 8 OOD test rows.",
     )
+    assert result.checks["duplicates"].evidence["placeholders"]["ood_test"] == list(range(0, 200, 25))
 
 
 @pytest.mark.parametrize("width", [2, 3, 8])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from oodleak_core.checks.fit_set.excess import Tally, power_bound, ramp
+from oodleak_core.checks.evidence.excess import Tally, power_bound, ramp
 
 
 def tally(rng, leaked=0, gap=3.0, n_fit=3000, n_id=1000, n_ood=200):

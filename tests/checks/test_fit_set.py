@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from oodleak_core import audit
+from oodleak_core.views.text import fingerprint_line
 from tests.toys import World
 
 
@@ -72,7 +73,7 @@ def test_a_class_below_chance_is_explained_and_hard_but_clean():
     sets["ood_test"] = world.centres[2] + 0.4 * (sets["ood_test"] - world.centres[0]) + 3.5 * np.eye(32)[0]
     result = audit(**sets, fit_labels=labels["fit_labels"], id_test_labels=labels["id_test_labels"])
     assert (result.verdict, result.fingerprint.fired) == ("no_leak_found", True)
-    assert result.reason.startswith("Hard but clean")
+    assert "A hard class can make it fire without a leak." in fingerprint_line(result)
     (entry,) = result.below_chance
     assert (entry.nearest_id_class, sorted(entry.auroc_by_id_class)) == ("2", list("12345"))
     assert np.mean(list(entry.auroc_by_id_class.values())) == pytest.approx(entry.auroc)

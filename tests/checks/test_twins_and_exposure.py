@@ -19,8 +19,10 @@ def test_a_class_in_the_id_test_set_too_is_a_twin():
     assert result.leaked_rows.estimate == 200
 
 
-def test_without_fit_labels_twins_are_not_checked():
-    assert audit(**in_every_set()[0]).checks["class_twins"].status == "not_checked"
+def test_without_labels_a_class_in_every_set_is_not_cleared():
+    result = audit(**in_every_set()[0])
+    assert (result.verdict, result.checks["class_twins"].status) == ("inconclusive", "inconclusive")
+    assert np.mean(result.suspects < 200) > 0.8
 
 
 @pytest.mark.parametrize(("ood_label", "status"), [("BEE ", "found"), ("wasp", "not_found")])

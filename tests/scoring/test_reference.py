@@ -19,7 +19,7 @@ tied_scores = st.lists(st.integers(0, 12), min_size=1, max_size=60).map(np.array
 
 
 def assert_agrees(sets):
-    metrics = audit(**sets).metrics
+    metrics = audit(**sets, treat_as="embeddings").metrics
     assert {name: found.auroc for name, found in metrics.items()} == pytest.approx(script(**sets), abs=0.001)
 
 

@@ -21,6 +21,7 @@ from oodleak_core.scoring.metrics import Z_95
 
 STEPS = 20
 LEVELS = np.arange(STEPS + 1)
+MOST_ODDS = 4  # of a leaked row against a clean one, so that no single row decides
 
 
 def ramp(start: int, end: int) -> np.ndarray:
@@ -28,7 +29,6 @@ def ramp(start: int, end: int) -> np.ndarray:
     return np.clip((LEVELS - start) / (end - start), 0, 1)
 
 
-RAMPS = np.array([ramp(start, min(start + length, STEPS)) for start in range(0, 17, 2) for length in (2, 6, 12)])
 # These ramps were chosen on the tuning sets of benchmarks/accuracy.py.
 ESTIMATING_RAMPS = (ramp(1, 5), ramp(2, 8), ramp(5, 11), ramp(8, 14))
 CORE, WHOLE = ramp(6, 18), ramp(0, 3)
@@ -65,12 +65,20 @@ class Tally:
         return self.id_test * (self.fit.sum(1) / self.id_test.sum(1))[:, None]
 
     def best_weights(self, alpha: float) -> np.ndarray:
-        """The ramp that would show a leak best. It sees only fit + ID test counts, so it cannot bias the test."""
-        fewest = power_bound(self.fit.sum(), self.id_test.sum(), alpha)
-        pooled = (self.fit + self.id_test).sum(0) + fewest * self.ood_shares
-        shares = pooled / pooled.sum()
-        spread = np.sqrt((RAMPS**2 @ shares - (RAMPS @ shares) ** 2).clip(1e-12))
-        return RAMPS[np.argmax(RAMPS @ (self.ood_shares - shares) / spread)]
+        """The log likelihood ratio of a small leak. It sees only fit + ID test counts, so it cannot bias the test."""
+        leak = 2 * power_bound(self.fit.sum(), self.id_test.sum(), alpha) / len(LEVELS)  # at each level
+        clean = optimize.isotonic_regression((self.fit + self.id_test).sum(0) + 0.5, increasing=False).x
+        weights = np.log1p(np.minimum(leak / clean, MOST_ODDS))
+        return (weights - weights[0]) / max(weights[-1] - weights[0], 1e-9)
+
+    def in_core(self) -> tuple[float, float]:
+        """With no baseline: the fit rows that the OOD rows' top quarter implies, and how even the counts are.
+
+        Rows of the OOD rows' own class reach their core as often as their fringe, for an evenness of 1.
+        """
+        pooled = (self.fit + self.id_test).sum(0)
+        fringe, half, core = (pooled[level + 1 :].sum() / (1 - level / STEPS) for level in (3, 10, 15))
+        return float(core * self.fit.sum() / pooled.sum()), float((half + core) / 2 / max(fringe, 1))
 
     def p_value(self, weights: np.ndarray, handicap: float = 0) -> float:
         """The chance of so few OOD-like ID test rows, were fit and ID test rows shuffled within strata.

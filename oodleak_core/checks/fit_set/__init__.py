@@ -1,1 +1,0 @@
-"""The direct test of the fit set."""
