@@ -16,8 +16,9 @@ from oodleak_core.readers.files import Contents, read_files
 from oodleak_core.readers.folders import is_bundle
 from oodleak_core.readers.interpreting import Reading
 from oodleak_core.readers.questions import ANSWERS, IGNORED, OPTIONS, Question
+from oodleak_core.readers.training_classes import add_to_bundle
 from oodleak_core.sets import ledger
-from oodleak_core.sets.bundle import MANIFEST, ROWS, SPLIT, read_manifest, write_manifest
+from oodleak_core.sets.bundle import MANIFEST, ROWS, SPLIT, read_bundle, write_manifest
 from oodleak_core.sets.split import SET_NAMES, Split, Treatment
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.paths import visible_files
@@ -62,7 +63,7 @@ def settle(paths: list[Path], scores_alone: bool = False) -> Own:
     treat_as = TREATMENTS[_lasting("treatment", "Automatic", _treatment_box)]
     with working(), st.spinner("Reading the files"):
         trained_on = frozenset(typed_classes(typed))  # in a list, a name such as a.txt would open the server's file
-        bundle_copy = _bundle_among(paths)
+        bundle_copy = _bundle_among(paths, trained_on)
         key = [(file, file.stat().st_mtime_ns) for path in paths for file in _inside(path)] or paths
         if not bundle_copy:
             contents = kept("contents", key, lambda: read_files(paths or [samples.write_opening(own_folder())]))
@@ -181,12 +182,14 @@ def _treatment_box(value: str, **more: Any) -> None:
     st.sidebar.selectbox("Treat the features as", list(TREATMENTS), list(TREATMENTS).index(value), help=about, **more)
 
 
-def _bundle_among(paths: list[Path]) -> Callable[[Path], Path] | None:
+def _bundle_among(paths: list[Path], trained_on: frozenset[str]) -> Callable[[Path], Path] | None:
     """If the paths are a bundle's folder or its files, what puts it where Explore can open it."""
     if len(paths) == 1 and is_bundle(paths[0]) and not (paths[0] / SPLIT).exists():
-        return lambda _: paths[0]
+        if not trained_on:
+            return lambda _: paths[0]
+        paths = [file for file in paths[0].iterdir() if file.is_file()]  # the classes go into a copy's manifest
     names = {path.name for path in paths}
-    return partial(_copied_bundle, paths) if {MANIFEST, ROWS} <= names and SPLIT not in names else None
+    return partial(_copied_bundle, paths, trained_on) if {MANIFEST, ROWS} <= names and SPLIT not in names else None
 
 
 def _offer_explore(make_bundle: Callable[[Path], Path]) -> None:
@@ -198,11 +201,11 @@ def _offer_explore(make_bundle: Callable[[Path], Path]) -> None:
     st.stop()
 
 
-def _copied_bundle(files: list[Path], folder: Path) -> Path:
+def _copied_bundle(files: list[Path], trained_on: frozenset[str], folder: Path) -> Path:
     folder.mkdir()
     for file in files:
         shutil.copy(file, folder)
-    write_manifest(folder, read_manifest(folder) | {"temporary": True})
+    write_manifest(folder, add_to_bundle(read_bundle(folder), trained_on).manifest | {"temporary": True})
     return folder
 
 
