@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from oodleak_core.result import Result
 from oodleak_core.sets.bundle import MAP
 from oodleak_core.sets.setting import Setting
 from oodleak_core.sets.split import REQUIRED, Split
+from oodleak_core.sets.treatment import column_scales, standardised, treated
 from oodleak_core.views.maps import Anchor, Atlas, shared_maps
 from oodleak_core.views.scene import Scene
 
@@ -55,8 +56,10 @@ def space_atlas(space: Space, folder: Path | None = None) -> Atlas:
         folder = bundle.folder if bundle.manifest.get("temporary") else shared_maps()
     order = np.random.default_rng(0).permutation(len(bundle.labels))
     if space.kind == "frozen":
-        key, features = bundle.content_key, bundle.features.__getitem__
-        return Atlas(key, order, features, folder / f"{key}.npy", "the frozen backbone", bundle.folder / MAP)
+        key, is_table = bundle.content_key, space.treatment() == "table"
+        features = partial(_standardised_rows, space) if is_table else space.features
+        stored = bundle.folder / MAP
+        return Atlas(key, order, features, folder / f"{key}.npy", "the frozen backbone", stored, is_table=is_table)
 
     # The key is of what makes the features, and not of their values, which another CPU rounds differently.
     key = _key(space.content_key, _head_code() if space.kind == "head" else "")
@@ -74,6 +77,7 @@ def space_atlas(space: Space, folder: Path | None = None) -> Atlas:
 
 def split_scene(split: Split, result: Result, ood_rows: np.ndarray, folder: Path) -> Scene:
     """The scene of the audit of some of a split's OOD rows. The map of the whole split is kept in `folder`."""
+    split = treated(split)
     sets = [split.sets[role] for role in REQUIRED]
     starts = np.cumsum([0, *map(len, sets)])
     rows = {role: np.arange(starts[at], starts[at + 1]) for at, role in enumerate(REQUIRED)}
@@ -85,11 +89,16 @@ def split_scene(split: Split, result: Result, ood_rows: np.ndarray, folder: Path
 
     order = _sampling_order(split)
     key = _key(split.origin.hashes, split.origin.about, starts.tolist(), features(order[:KEY_ROWS]).tobytes())
-    atlas = Atlas(key, order, features, folder / f"map-{key}.npy")
+    atlas = Atlas(key, order, features, folder / f"map-{key}.npy", is_table=split.treat_as == "table")
     labels = np.concatenate([np.full(len(each), "") if each.labels is None else each.labels for each in sets])
     names = np.concatenate([np.arange(len(each)).astype(str) if each.ids is None else each.ids for each in sets])
     no_previews = pd.DataFrame(index=pd.RangeIndex(starts[-1]))
     return Scene(result, rows, labels, names, no_previews, atlas, features, lambda: split.fit)
+
+
+def _standardised_rows(space: Space, rows: np.ndarray) -> np.ndarray:
+    embedded = space.embedded()
+    return standardised(space.features(rows), *column_scales(embedded.train, [embedded.train, embedded.test]))
 
 
 def _sampling_order(split: Split) -> np.ndarray:

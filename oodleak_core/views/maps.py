@@ -54,6 +54,7 @@ class Atlas:
     subject: str = "the features"
     stored: Path | None = None  # a bundle's own .npy, or its .npz of maps by content key
     anchor: Anchor | None = None
+    is_table: bool = False  # then neighbours are by Euclidean distance, as the detectors' are, and not by angle
 
     def map(self, umap: bool = True) -> Map:
         """Return at once: the UMAP if there is one, or else a PCA while a worker process makes it."""
@@ -107,7 +108,7 @@ class Atlas:
                 return
             self.file.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryFile() as stream:
-                np.savez(stream, *self.sample())
+                np.savez(stream, *self.sample(), self.is_table)
                 stream.seek(0)
                 command = [sys.executable, "-P", "-m", "oodleak_core.views.umap_worker", str(self.file)]
                 _workers[self.file] = subprocess.Popen(command, stdin=stream)

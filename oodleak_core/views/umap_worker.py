@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from oodleak_core.scoring.neighbours import RESOLUTION, search
+from oodleak_core.scoring.neighbours import RESOLUTION, search, search_table
 from oodleak_core.support.saving import replacing
 from oodleak_core.views.maps import Atlas, placed
 
@@ -26,21 +26,22 @@ def make_umap(atlas: Atlas) -> None:
     if atlas.anchor:
         make_umap(atlas.anchor.atlas)
     atlas.file.parent.mkdir(parents=True, exist_ok=True)
-    write_umap(*atlas.sample(), atlas.file)
+    write_umap(*atlas.sample(), atlas.is_table, atlas.file)
 
 
-def write_umap(mask: np.ndarray, rows: np.ndarray, targets: np.ndarray, out: Path) -> None:
+def write_umap(mask: np.ndarray, rows: np.ndarray, targets: np.ndarray, is_table: bool, out: Path) -> None:
     from umap import UMAP
 
     count = min(NEIGHBOURS, len(rows) - 1)
-    near = search(rows, rows, count, exact=True)
-    cosine_distances = np.where(near.distances < RESOLUTION, 0, near.distances**2 / 2).astype(np.float32)
+    near = search_table(rows, rows, count) if is_table else search(rows, rows, count, exact=True)
+    distances = near.distances if is_table else near.distances**2 / 2  # the latter is the cosine distance
+    distances = np.where(near.distances < RESOLUTION, 0, distances).astype(np.float32)
     options: dict[str, Any] = {"min_dist": 0.35, "random_state": 0, "n_jobs": 1, "compatibility_layout": False}
     if not np.isnan(targets).all():
         options |= {"init": starting_places(rows, targets), "n_epochs": ALIGNED_EPOCHS}
     # Train and test rows are embedded together: UMAP.transform drops novel rows into known clusters.
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it has no index for `transform`
-        layout = UMAP(count, precomputed_knn=(near.rows, cosine_distances), **options).fit_transform(rows)
+        layout = UMAP(count, precomputed_knn=(near.rows, distances), **options).fit_transform(rows)
     if out.parent.exists():  # or else the visitor whose files these were has left
         with replacing(out) as draft:
             np.save(draft, placed(mask, layout, targets))
@@ -59,5 +60,5 @@ def starting_places(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    mask, rows, targets = np.load(sys.stdin.buffer).values()
-    write_umap(mask, rows, targets, Path(sys.argv[1]))
+    mask, rows, targets, is_table = np.load(sys.stdin.buffer).values()
+    write_umap(mask, rows, targets, bool(is_table), Path(sys.argv[1]))

@@ -21,7 +21,7 @@ from oodleak_core.sets.row_set import RowSet
 from oodleak_core.sets.setting import Setting
 from oodleak_core.sets.split import make_split
 from oodleak_core.views import frames, maps
-from oodleak_core.views.umap_worker import starting_places
+from oodleak_core.views.umap_worker import make_umap, starting_places
 from tests.toys import World, write_bundle
 
 
@@ -196,3 +196,13 @@ def test_a_small_ood_set_is_on_the_map_beside_a_huge_one(tmp_path):
 
     other = make_split({**sets, "fit": RowSet(rng.normal(size=(20_000, 2)))})
     assert split_scene(other, None, split.ood_sets["small"], tmp_path).atlas.content_key != scene.atlas.content_key
+
+
+def test_a_tables_map_sees_every_column_and_a_rows_length(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {role: rng.normal(size=(150, 3)) for role in ("fit", "id_test", "ood_test")}
+    columns["ood_test"] *= 6 / np.linalg.norm(columns["ood_test"], axis=1, keepdims=True)  # a shell around the rest
+    split = make_split({role: RowSet(rows * [1e4, 1, 1]) for role, rows in columns.items()})
+    atlas = split_scene(split, None, np.arange(150), tmp_path).atlas
+    make_umap(atlas)
+    assert share_of_own_neighbours(atlas.saved(), np.arange(450) >= 300, "euclidean") > 0.85
