@@ -76,6 +76,10 @@ def test_a_class_can_be_held_out_of_a_labelled_table(run, tmp_path):
     assert "--hold-out CLASS" in run("audit", file)[2]
     codes = [run("audit", file, "--hold-out", "Bee", "--condition", name)[0] for name in ("leaked", "retrained")]
     assert codes == [1, 0]
+    found = json.loads(run("audit", file, "--hold-out", "bee", "--json", "--save-evidence", tmp_path / "e.csv")[1])
+    assert (set(found["suspect_files"]), set(labels[found["suspect_file_rows"][:50]])) == ({"data.csv"}, {1})
+    assert "column label in data.csv" in [entry["source"] for entry in found["inputs"]]
+    assert set(pd.read_csv(tmp_path / "e.csv")["file"]) == {"data.csv"}
 
 
 def test_a_folder_of_features_comes_before_the_demo_of_its_name(run, tmp_path, monkeypatch):

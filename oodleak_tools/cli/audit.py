@@ -21,6 +21,7 @@ def audit(
     report: Annotated[Path | None, Option(help="Write an HTML report.")] = None,
     save_scores: Annotated[Path | None, Option(help="Write each test row's scores, as CSV.")] = None,
     save_suspects: Annotated[Path | None, Option(help="Write the suspects, as CSV.")] = None,
+    save_evidence: Annotated[Path | None, Option(help="Write the rows behind each finding, as CSV.")] = None,
     save_roc: Annotated[Path | None, Option(help="Write the ROC curves, as SVG or PNG.")] = None,
     save_histograms: Annotated[Path | None, Option(help="Write the score histograms, as SVG or PNG.")] = None,
     as_json: given.Json = False,
@@ -46,10 +47,11 @@ def audit(
     from oodleak_tools.cli.inputs import files_read, open_input
 
     rule, inputs = Rule(decodable, detectable), files_read(context.params)
-    check_apart(report, save_scores, save_suspects, save_roc, save_histograms)
+    check_apart(report, save_scores, save_suspects, save_evidence, save_roc, save_histograms)
     check_output(report, ".html", inputs=inputs)
-    for table, chart in ((save_scores, save_roc), (save_suspects, save_histograms)):
+    for table in (save_scores, save_suspects, save_evidence):
         check_output(table, ".csv", inputs=inputs)
+    for chart in (save_roc, save_histograms):
         check_output(chart, ".svg", ".png", inputs=inputs)
     with showing_progress():
         opened = open_input(context.params)
@@ -59,6 +61,7 @@ def audit(
         (report, result.save_report),
         (save_scores, result.save_scores),
         (save_suspects, result.save_suspects),
+        (save_evidence, result.save_evidence),
         (save_roc, result.save_chart),
         (save_histograms, lambda file: result.save_chart(file, "scores")),
     ):
