@@ -1,5 +1,6 @@
 """A local server and Chromium, for the page benchmark and the browser tests."""
 
+import re
 import shutil
 import socket
 import subprocess
@@ -79,7 +80,7 @@ def idle(page: Page) -> None:
         page.wait_for_selector("[data-test-script-state=notRunning]", timeout=1000 * START_SECONDS)
 
 
-def choose(page: Page, box: str, option: str) -> None:
+def choose(page: Page, box: str, option: str | re.Pattern[str]) -> None:
     page.get_by_role("combobox", name=box).scroll_into_view_if_needed()  # scrolling would close the list again
     idle(page)
     page.get_by_role("combobox", name=box).click()

@@ -101,7 +101,10 @@ def page_jobs(page: Page, address: str, folder: Path) -> Jobs:
 
     yield "Explore, to the verdict", partial(show, f"explore?demo={folder / 'bundle'}", "The fingerprint")
     idle(page)
-    yield "Compare, to the whole leaderboard", partial(show, f"compare?demo={folder / 'bundle'}", "None votes")
+    yield (
+        "Compare, to the whole leaderboard",
+        partial(show, f"compare?demo={folder / 'bundle'}", "None of them decides"),
+    )
     idle(page)
     show("audit", "The fingerprint")
     idle(page)

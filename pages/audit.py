@@ -4,12 +4,10 @@ import streamlit as st
 
 from oodleak_core.views.glossary import explained
 from pages.parts import results, uploads
-from pages.parts.frame import heading, open_page
+from pages.parts.frame import open_page
 
 open_page("Audit")
 st.subheader(
     "Does your own split leak?", anchor=False, help=explained("leak", "fit set", "ID test set", "OOD test set")
 )
-whole = results.show_own_split(uploads.settled(uploads.choose_files()))
-heading("For a paper or a rebuttal", "It claims no more than was checked.")
-st.code(whole.paragraph, language=None, wrap_lines=True)
+results.show_own_split(uploads.settled(uploads.choose_files()))

@@ -7,7 +7,7 @@ from oodleak_core.views import charts, frames
 from oodleak_core.views.glossary import explained
 from oodleak_core.views.report import html
 from oodleak_core.views.text import CONDITION_NAMES
-from pages.parts import controls, downloads, examples, previews, results, uploads
+from pages.parts import controls, downloads, examples, exhibits, previews, results, uploads
 from pages.parts.frame import draw, heading, open_page, plain, working
 
 open_page("Explore")
@@ -63,10 +63,12 @@ with st.container(horizontal=True, gap="medium"):
     results.show_scores(result)
 
 st.divider()
-results.show_evidence(result)
+ticks = exhibits.ticks_of((explorer.content_key, setting.held_out, setting.share_in_fit))
+results.show_evidence(scene, ticks, (explorer.content_key, setting))
 desk = downloads.Desk.open((explorer.content_key, setting))
-downloads.offer_report(desk, result)
-downloads.offer_repair(desk, result)
+with desk.buttons:
+    downloads.offer_report(result)
+downloads.offer_repair(desk, result, ticks)
 downloads.offer_bundle_page(desk, explorer, setting, rule, has_previews=scene.preview_kind is not None)
 downloads.offer_benchmark(desk, explorer, setting)
 

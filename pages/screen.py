@@ -19,7 +19,7 @@ ORDERS = {"surest": "Surest", "closest": "Closest calls"}
 open_page("Screen")
 typed = controls.choose_manifest()
 st.sidebar.caption("To make one:")
-st.sidebar.code("oodleak screen IMAGES \\\n  --out manifest.csv", language=None, wrap_lines=True)
+st.sidebar.code("oodleak screen IMAGES --out manifest.csv", language=None, wrap_lines=True)
 st.subheader("Do the OOD images hold ID objects?", anchor=False, help=explained("ID", "OOD", "residual contamination"))
 
 with working():
@@ -60,7 +60,7 @@ with st.container(horizontal=True, gap="medium"):
             st.dataframe({"class": classes}, height=250)
     with st.container(key="beside_audit"):
         heading("Purity against yield", "A stricter threshold keeps fewer, cleaner images.")
-        draw(gallery.trade_frame(manifest), gallery.trade)
+        draw(gallery.purity_frame(manifest), gallery.purity_chart)
         st.caption("NINCO's curves are measured against its authors' labels. Yours appears once the audit is done.")
 
 st.divider()

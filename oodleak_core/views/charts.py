@@ -25,7 +25,9 @@ SCORER_COLOURS = {**dict(zip(DETECTORS.values(), cycle(PALETTE))), SCORERS[READE
 PANEL = 180  # pixels a side
 UNIT = alt.Scale(domain=[0, 1])
 BELOW = alt.Legend(orient="bottom", title=None, offset=6, symbolOpacity=1, labelFontSize=12, columnPadding=10)
+STACKED_BELOW = alt.Legend(**BELOW.to_dict(), direction="vertical")
 HEADER = alt.Header(title=None, labelFontSize=12, labelFontWeight=600, labelPadding=3)
+LESSON_HEADER = alt.Header(title=None, labelFontSize=16, labelFontWeight=600)
 NO_DATA = alt.NamedData("table")
 Chart = alt.TopLevelMixin
 
@@ -52,8 +54,13 @@ def once(base: alt.Chart) -> alt.Chart:
     return base.transform_sample(1)
 
 
+def _is_for_lesson(width: int) -> bool:
+    """Only the lesson chooses a panel's width. Its panels have large titles, and show its threshold."""
+    return width != PANEL
+
+
 def _panels(chart: Any, width: int, height: int) -> alt.FacetChart:
-    header = HEADER if width == PANEL else alt.Header(title=None, labelFontSize=16, labelFontWeight=600)
+    header = LESSON_HEADER if _is_for_lesson(width) else HEADER
     panel = alt.Facet("panel:N", sort=alt.EncodingSortField("order", op="min"), header=header)
     return chart.properties(width=width, height=height).facet(
         panel, columns=2, spacing={"row": 16, "column": 22}, data=NO_DATA
@@ -77,11 +84,12 @@ def roc(compared: bool = True, width: int = PANEL, height: int = PANEL - 38) -> 
         strokeWidth=alt.condition("datum.chosen", alt.value(3.2), alt.value(1.2)),
     )
     if compared:
-        curves = curves.encode(alt.Color("condition:N", scale=colour_scale(CONDITION_COLOURS), legend=BELOW))
+        legend = BELOW if width >= PANEL else STACKED_BELOW
+        curves = curves.encode(alt.Color("condition:N", scale=colour_scale(CONDITION_COLOURS), legend=legend))
     corners = {"x": alt.datum(0), "y": alt.datum(0), "x2": alt.datum(1), "y2": alt.datum(1)}
     dot = base.transform_filter("datum.marked").mark_circle(size=160, opacity=1, color=SET_COLOURS[SUSPECT])
     layers = curves + chance.encode(**corners)
-    return _panels(layers if width == PANEL else layers + dot.encode(*place), width, height)
+    return _panels(layers + dot.encode(*place) if _is_for_lesson(width) else layers, width, height)
 
 
 def histograms(width: int = PANEL, height: int = 92) -> Chart:
@@ -97,7 +105,7 @@ def histograms(width: int = PANEL, height: int = 92) -> Chart:
     line = (
         once(alt.Chart()).mark_rule(strokeWidth=3, color=SET_COLOURS[SUSPECT]).encode(alt.X("threshold:Q", title=title))
     )
-    return _panels(bars if width == PANEL else bars + line, width, height).resolve_scale(x="independent")
+    return _panels(bars + line if _is_for_lesson(width) else bars, width, height).resolve_scale(x="independent")
 
 
 def scatter(colour: str, preview: str | None, method: str, height: int = 440, width: int | None = None) -> Chart:

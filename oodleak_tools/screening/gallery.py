@@ -51,7 +51,7 @@ def cards(manifest: Manifest, corpus: Corpus, rows: Collection[int], pixels: int
     return found
 
 
-def trade_frame(manifest: Manifest) -> pd.DataFrame:
+def purity_frame(manifest: Manifest) -> pd.DataFrame:
     curves = {
         "Your audited sample": audited_purity_curve(manifest),
         **json.loads(MEASURED.read_text(encoding="utf-8"))["trade"],
@@ -59,7 +59,7 @@ def trade_frame(manifest: Manifest) -> pd.DataFrame:
     return pd.DataFrame({"set": name, **point} for name, points in curves.items() for point in points)
 
 
-def trade() -> Chart:
+def purity_chart() -> Chart:
     share = alt.Axis(format=".0%", tickCount=5)
     title = "Purity: kept images that are clean"
     base = alt.Chart(NO_DATA, height=330).encode(

@@ -88,7 +88,7 @@ def decodable(result: Audit) -> Shown:
 def real_words(result: Result, neighbours: np.ndarray, leaked: bool) -> list[str]:
     """`neighbours` holds the labels of the OOD rows' nearest fit rows."""
     island = (
-        "The model trained on trousers, so they form **an island** of their own, and fit pictures live on it too."
+        "The model trained on trousers, so they form **an island** of their own, and the pink fit rows lie on it."
         if leaked
         else "Trained again without trousers, the model has no place for them. **The island melts** into the dresses."
     )
@@ -113,7 +113,7 @@ def conditions(explorer: Explorer, setting: Setting) -> list[str]:
     return [
         f"{story[setting.condition]}: {grade(explorer.audit(setting).metrics[DETECTOR])}.",
         f"Cleaning only the fit set scores higher than retraining for **{(gaps > 0).sum()} of {len(gaps)}** classes, "
-        f"and the mean gap is {gaps.mean():.2f}. A real novelty gets no such head start.",
+        f"by {gaps.mean():.2f} on average. That flatters the detector, since no model trains on a real novelty.",
     ]
 
 

@@ -23,7 +23,7 @@ from pages.parts import controls, links, previews
 from pages.parts.examples import cards
 from pages.parts.frame import draw, heading
 
-HALF, WHOLE, UNDER_THE_MAP = (215, 340), (480, 300), (480, 140)  # a panel's width and height
+HALF, WHOLE, BESIDE_THE_MAP = (215, 340), (480, 300), (165, 280)  # a panel's width and height
 APART = 3.5  # where the toy's class starts
 
 
@@ -57,7 +57,7 @@ def _knn_curves(setting: Setting, compared: bool, size: tuple[int, int]) -> None
 
 
 def threshold(picture: DeltaGenerator) -> Setting:
-    st.markdown("A model knows nine kinds of clothing. Its detector should flag a tenth: trousers.")
+    st.markdown("A model knows nine kinds of clothing. Its detector should flag a tenth kind: trousers.")
     result = _demo().audit(narration.CLEAN)
     low, high = narration.score_range(result)
     cut = links.slider("Move the threshold", "threshold", low, high, round((low + 2 * high) / 3, 2), 0.01)
@@ -111,8 +111,10 @@ def flatter(picture: DeltaGenerator) -> Setting:
     scene = _scene(setting)
     with picture:
         heading(scene.map_title, "Watch the orange trousers.")
-        _draw_map(scene, 260)
-        _knn_curves(setting, True, UNDER_THE_MAP)
+        with st.container(horizontal=True, gap="xsmall"):
+            with st.container(key="beside_curve"):
+                _draw_map(scene, 400)
+            _knn_curves(setting, True, BESIDE_THE_MAP)
     return setting
 
 
@@ -122,7 +124,7 @@ def mislead(picture: DeltaGenerator) -> Setting:
     shown, setting = narration.misleading(_demo(), case == "leaked")
     _say(shown.words)
     with picture:
-        heading("Ten classes, leaked and clean", "Left to right they mix. Bottom to top they do not.")
+        heading("Ten classes, leaked and clean", "The AUROC does not tell them apart. The count does.")
         draw(shown.table, lesson_charts.symptoms)
     return setting
 

@@ -22,6 +22,7 @@ TABLES = {
     "LaTeX": ("tex", leaderboard_text.latex),
     "Markdown": ("md", leaderboard_text.markdown),
 }
+CHART_MARGINS, ROW_HEIGHT, FEWEST_ROWS = 90, 18, 7  # a leaderboard is as tall as its detectors need
 GROUPS = ("near", "far")
 
 
@@ -36,10 +37,11 @@ class Board:
         self.table = st.empty()
 
     def show(self, found: dict[str, Any], caption: str) -> None:
+        self.height = CHART_MARGINS + ROW_HEIGHT * max(len(found["detectors"]), FEWEST_ROWS)
         self.standing.html(html.standing(found))
         with self.chart.container():
             heading("The leaderboard", caption)
-            draw(leaderboard_text.board_frame(found), leaderboard_charts.leaderboard)
+            draw(leaderboard_text.board_frame(found), leaderboard_charts.leaderboard, height=self.height)
 
     def follow(self, growing: Iterator[Run]) -> Run:
         due = 0.0
@@ -50,7 +52,7 @@ class Board:
         return run
 
     def finish(self, found: dict[str, Any]) -> None:
-        self.show(found, f"{len(found['detectors'])} detectors. None votes on the leak verdict.")
+        self.show(found, f"{len(found['detectors'])} detectors. None of them decides the verdict.")
         with self.table.container():
             st.html(html.board(found))
             with st.container(horizontal=True):
@@ -63,7 +65,7 @@ class Board:
             with working(), st.spinner("Ranking under the other conditions"):
                 conditions = {name: each.to_dict() for name, each in compute().items()}
             if conditions:
-                draw(leaderboard_text.ranks_frame(conditions), leaderboard_charts.ranks)
+                draw(leaderboard_text.ranks_frame(conditions), leaderboard_charts.ranks, height=self.height)
             st.markdown(plain(leaderboard_text.ranks_sentence(conditions)))
 
 

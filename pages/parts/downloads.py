@@ -20,6 +20,7 @@ from oodleak_core.views.report import PICTURES, html, report_page
 from oodleak_core.views.text import spreadsheet_csv
 from oodleak_tools.export.page import bundle_page, split_page
 from oodleak_tools.new_benchmark.folder import Benchmark, named
+from pages.parts.exhibits import Ticks
 from pages.parts.frame import kept, own_state, plain, working
 
 T = TypeVar("T")
@@ -41,35 +42,37 @@ class Desk:
         return cls(key, st.container(horizontal=True), st.container())
 
     def made(self, name: str, is_pressed: bool, make: Callable[[], T], *options: object) -> T | None:
-        """What `make` gives, once its button has been pressed. Failing does not end the page."""
-        asked, key = own_state().setdefault("asked", {}), (self.key, *options)
+        """What `make` gives, once its button has been pressed. It is made again when `options` change."""
+        asked = own_state().setdefault("asked", {})
         if is_pressed:
-            asked[name] = key
-        if asked.get(name) != key:
+            asked[name] = self.key
+        if asked.get(name) != self.key:
             return None
         with self.below, working(ends_run=False):
-            return kept(name, key, make)
+            return kept(name, (self.key, *options), make)
         return None
 
 
-def offer_report(desk: Desk, result: Audit) -> None:
+def offer_report(result: Audit) -> None:
     """Each file is made when its button is pressed."""
-    with desk.buttons:
-        icon = ":material/description:"
-        download("Download the report", lambda: report_page(result), "audit.html", type="primary", icon=icon)
-        with st.popover("Other downloads"):
-            download("JSON", result.to_json, "audit.json")
-            download("Scores, CSV", lambda: spreadsheet_csv(result.scores_table()), "scores.csv")
-            download("Suspects, CSV", lambda: spreadsheet_csv(result.suspects_table()), "suspects.csv")
-            for name, title in CHART_NAMES.items():
-                for kind in ("svg", "png"):
-                    drawing = partial(PICTURES[name], result, png=kind == "png")
-                    download(f"{title}, {kind.upper()}", drawing, f"{name}.{kind}")
+    icon = ":material/description:"
+    download("Download the report", lambda: report_page(result), "audit.html", type="primary", icon=icon)
+    with st.popover("Other downloads"):
+        download("JSON", result.to_json, "audit.json")
+        download("Scores, CSV", lambda: spreadsheet_csv(result.scores_table()), "scores.csv")
+        download("Suspects, CSV", lambda: spreadsheet_csv(result.suspects_table()), "suspects.csv")
+        download("Evidence, CSV", lambda: spreadsheet_csv(result.evidence_table()), "evidence.csv")
+        for name, title in CHART_NAMES.items():
+            for kind in ("svg", "png"):
+                drawing = partial(PICTURES[name], result, png=kind == "png")
+                download(f"{title}, {kind.upper()}", drawing, f"{name}.{kind}")
 
 
-def offer_repair(desk: Desk, result: Audit) -> None:
+def offer_repair(desk: Desk, result: Audit, ticks: Ticks) -> None:
+    leaked, fine = ticks.rows("Leaked"), ticks.rows("Fine")
     is_pressed = desk.buttons.button("Repair this split", icon=":material/build:")
-    if (repaired := desk.made("repair", is_pressed, lambda: repair(result))) is None:
+    repaired = desk.made("repair", is_pressed, lambda: repair(result, leaked=leaked, fine=fine), leaked, fine)
+    if repaired is None:
         return
 
     def npz() -> bytes:
@@ -123,7 +126,7 @@ def offer_split_page(desk: Desk, probe: SplitExplorer, maps: Path, is_sample: bo
 
 
 def _offer_page(key: object, make: Callable[[], str], *options: object) -> None:
-    desk = Desk.open(key)
-    if page := desk.made("page", desk.buttons.button("Make the page"), make, *options):
+    desk = Desk.open((key, *options))  # other options need another press, since a page can take minutes
+    if page := desk.made("page", desk.buttons.button("Make the page"), make):
         with desk.buttons:
             download(f"Download it ({len(page) / 1e6:.1f} MB)", lambda: page, "oodleak.html", type="primary")

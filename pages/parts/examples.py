@@ -16,7 +16,7 @@ from pages.parts.frame import draw, heading
 
 COLOURS = {"set": "Set", "label": "Class", **{name: f"{title} score" for name, title in SCORERS.items()}}
 GALLERY = {"image": 6, "text": 4, None: 6}  # cards, by the kind of preview
-MAP_HEIGHT = 370
+MAP_HEIGHT = 350
 NEAREST = {"image": 4, "text": 1, None: 4}  # fit rows beside a brushed row
 
 

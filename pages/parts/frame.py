@@ -26,7 +26,10 @@ PAGE_STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
 SIDEBAR_WIDTH = 280
 PAGES = ("Learn", "Explore", "Audit", "Compare", "Reproduce", "Screen")
 CLOSE_LABELS = {"titlePadding": 6, "labelPadding": 4}
-COMPACT = {"config": {"axis": CLOSE_LABELS, "axisX": CLOSE_LABELS, "axisY": CLOSE_LABELS}}  # Streamlit's theme is airy
+COMPACT = {  # Streamlit's theme is too airy for a projector
+    "config": {"axis": CLOSE_LABELS, "axisX": CLOSE_LABELS, "axisY": CLOSE_LABELS, "legend": {"padding": 0}},
+    "padding": {"bottom": 4},
+}
 PATIENCE_SECONDS = 0.7  # work that ends sooner shows no bar
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from oodleak_core.sets.bundle import Bundle, is_embedded
+from oodleak_core.sets.demos import demos
 from oodleak_core.sets.previews import cached_previews, previews_file, read_previews, split_previews
 from oodleak_core.sets.split import REQUIRED, Split
 from oodleak_core.views.scene import Scene
@@ -30,7 +31,8 @@ def of_bundle(bundle: Bundle) -> pd.DataFrame:
 
 def added_to(scene: Scene, split: Split, key: object) -> Scene:
     """The scene of the visitor's split, with previews if its files lie in a folder that `oodleak embed` wrote."""
-    folders = {path if path.is_dir() else path.parent for path in own_state().get("paths", [])}
+    paths = own_state().get("paths") or [demos()["fashion-mnist"]]  # which the sample is cut from
+    folders = {path if path.is_dir() else path.parent for path in paths}
     if len(folders) != 1 or not is_embedded(folder := folders.pop()):
         return scene
     if (version := _version(folder)) is None:

@@ -1,5 +1,6 @@
 """A visitor's own files. They last through a change of page and a reload, and every page works on the same ones."""
 
+import threading
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -37,7 +38,8 @@ def choose_files() -> list[Path]:
                 st.download_button(name, make, name, on_click="ignore", help=about)
     if dropped:
         with working():
-            _add(dropped)
+            _add_once(dropped)
+        links.put(files="")
         st.rerun()
     _offer_path()
     with st.container(gap="xsmall"):
@@ -96,6 +98,15 @@ def _folder() -> Path:
     return own_folder() / "uploads"
 
 
+def _add_once(dropped: list[UploadedFile]) -> None:
+    """A click starts a second run of the page while the first may still be saving the same files."""
+    with own_state().setdefault("saving", threading.Lock()):
+        taken = own_state().setdefault("taken", set())
+        if fresh := [upload for upload in dropped if upload.file_id not in taken]:
+            taken.update(upload.file_id for upload in fresh)
+            _add(fresh)
+
+
 def _add(dropped: list[UploadedFile]) -> None:
     """Files that share a name go in numbered folders, the first of them too, so that a question can tell them apart."""
     files = list(_uploaded())
@@ -135,4 +146,4 @@ def _use(files: list[Path], typed: str = "") -> None:
     own_state().update(paths=files, typed=typed, own_bundle=None, groups={})
     last_views()["Explore"] = {"demo": [controls.YOURS]} if files else {}
     last_views()["Compare"] = {"benchmark": ["Your own split"]} if files else {}
-    links.put(files="", path="", part="")
+    links.put(path="", part="")

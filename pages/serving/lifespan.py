@@ -34,21 +34,21 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 
 
 def _announce() -> None:
+    host = st.get_option("server.address")
+    is_everywhere = not host or host in EVERY_ADDRESS
+    link = _link("localhost" if is_everywhere else host)
     if gate.is_local():
-        print(f"oodleak is at {_link()}?key={gate.KEY}")
+        print(f"oodleak is at {link}?key={gate.KEY}")
         print("The key lets a browser open your files, so keep this link to yourself.")
     else:
-        print(f"oodleak is at {_link()}\nIt has no login, and no page takes a path.")
+        print(f"oodleak is at {_link(socket.gethostname()) if is_everywhere else link}")
+        print("It has no login, and no page takes a path.")
     print("Ctrl+C stops it.", flush=True)
     if not st.get_option("server.headless"):
-        link = f"{_link()}?key={gate.single_use_key()}"
-        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=(f"{link}?key={gate.single_use_key()}",), daemon=True).start()
 
 
-def _link() -> str:
-    host = st.get_option("server.address")
-    if not host or host in EVERY_ADDRESS:
-        host = socket.gethostname()
+def _link(host: str) -> str:
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
     place = f"[{host}]" if ":" in host else host
     base = st.get_option("server.baseUrlPath").strip("/")

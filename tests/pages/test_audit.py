@@ -1,5 +1,6 @@
 """The Audit page in real Chromium."""
 
+import re
 from html import unescape
 from pathlib import Path
 
@@ -40,28 +41,36 @@ def test_upload_read_the_verdict_and_take_the_report_and_the_repair(page, browse
     verdict = page.locator(".verdict").first.inner_text()
     go_to(page, "Compare")
     expect(page.get_by_role("button", name="mine.csv")).to_be_visible()
-    for arrive in (lambda: go_to(page, "Explore"), lambda: go_to(page, "Audit"), page.reload):
+    for arrive in (lambda: go_to(page, "Explore"), lambda: go_to(page, "Audit")):
         arrive()
         expect(page.locator(".verdict").first).to_have_text(verdict, use_inner_text=True)
         idle(page)
-    expect(page.locator("td", has_text=f"{HOSTILE} is both an OOD class and a fit class")).to_be_visible()
+    expect(page.locator("td", has_text=HOSTILE).first).to_be_visible()
     report = downloaded(page, "Download the report")
     page.get_by_role("button", name="Repair this split").click()
     expect(page.get_by_text("Removed 120 fit rows")).to_be_visible()
-    choose(page, "Colour the map by", "Class")  # a whole rerun, as when the UMAP arrives
+    row, *partners = page.locator(".exhibit").first.locator(".card").all_inner_texts()
+    (spared,) = re.findall(r"secret-\d+", row)
+    assert spared in planted and f"row {spared.removeprefix('secret-')} of mine.csv" in row
+    assert partners and all("OOD test row" in partner and HOSTILE in partner for partner in partners)
+    page.get_by_role("radio", name="Fine").first.click()
+    expect(page.get_by_text("Removed 119 fit rows")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("radio", name="Fine").first).to_be_checked()
+    expect(page.locator(".verdict").first).to_have_text(verdict, use_inner_text=True)
     with np.load(downloaded(page, "Download the repaired split")) as repaired:
-        assert (len(repaired["fit"]), set(repaired["fit_ids"]) & planted) == (1000, set())
+        assert (len(repaired["fit"]), set(repaired["fit_ids"]) & planted) == (1001, {spared})
     page.get_by_role("button", name="Other downloads").click()
     suspects = pd.read_csv(downloaded(page, "Suspects, CSV"))
     assert (set(suspects["id"]), set(suspects["label"])) == (planted, {HOSTILE})
 
     with browser.new_context(offline=True) as offline:
         (reviewer := offline.new_page()).set_content(report.read_text())
-        expect(reviewer.locator("blockquote")).to_contain_text(f"{HOSTILE} is both")
+        expect(reviewer.locator("blockquote")).to_contain_text(HOSTILE)
         assert (reviewer.locator("svg").count(), "mine.csv" in unescape(reviewer.content())) == (2, True)
     with browser.new_page() as stranger:
         stranger.goto(page.url)
-        expect(stranger.locator(".verdict").first).to_contain_text("boots")
+        expect(stranger.locator(".verdict").first).to_contain_text("A sample")
         assert "A sample that comes with the app" in downloaded(stranger, "Download the report").read_text()
         assert "secret" not in stranger.content() and "mine.csv" not in stranger.content()
 
@@ -81,15 +90,17 @@ def test_the_page_asks_what_the_names_do_not_say(page, address, tmp_path):
     idle(page)
     assert page.locator(".verdict").count() == 0
     choose(page, "svhn", "OOD test")
-    expect(page.locator(".verdict").first).to_contain_text("Of 2 OOD sets, svhn leaks")
+    expect(page.locator(".verdict").first).to_contain_text("svhn leaks")
     choose(page, "Look at", "Set far")
-    expect(page.locator(".verdict").nth(1)).to_contain_text("No leak found")
+    expect(page.locator(".verdict").nth(1)).to_contain_text("Fit-set leak: not found")
 
     (tmp_path / "ood_bad.npy").write_bytes((tmp_path / "test.npy").read_bytes()[:999])
     page.locator("input[type=file]").set_input_files(tmp_path / "ood_bad.npy")
     expect(page.get_by_test_id("stAlert")).to_contain_text("ood_bad.npy is cut short")
     expect(page.locator(".verdict")).to_have_count(0)
     expect(page.get_by_role("button", name="Keep only the last upload")).to_be_visible()
+    page.locator("input[type=file]").set_input_files(tmp_path / "test.npy")
+    expect(page.locator(".st-key-files")).to_contain_text(re.compile("upload 1/test.npy.*upload 2/test.npy", re.S))
     page.get_by_role("button", name="Remove all").click()
     expect(page.get_by_text("A sample, until you drop your own")).to_be_visible()
 

@@ -18,7 +18,7 @@ from tests.toys import write_bundle
 def assert_shows(page, demo, setting, rule=Rule()):
     result = Explorer(open_bundle(demo)).audit(setting, rule)
     expect(page.locator(".verdict .answer")).to_contain_text(result.reason)
-    expect(page.locator(".verdict .fingerprint")).to_have_text(result.fingerprint.sentence)
+    expect(page.locator(".verdict .fingerprint")).to_contain_text(result.fingerprint.sentence)
     for scorer, row in metrics_table(result).iterrows():
         expect(page.locator("tr", has=page.locator("th", has_text=scorer)).first).to_contain_text(row.iloc[0])
     finished(page)
@@ -43,6 +43,10 @@ def test_the_first_screen_leaks_and_one_click_recovers(page, address):
     assert retrained.fingerprint.best_unsupervised > 0.7
     expect(page.get_by_text("retrained without Ankle boot")).to_be_visible()
     expect(page.get_by_text("UMAP of the retrained head")).to_be_visible()
+    page.get_by_role("button", name="Repair this split").click()
+    expect(page.get_by_text("Removed nothing")).to_be_visible()
+    finished(page)
+    assert page.get_by_role("button", name="Download the repaired split").count() == 0
     page.get_by_role("radiogroup", name="The map shows").get_by_text("Frozen backbone").click()
     expect(page.get_by_text("UMAP of the frozen backbone")).to_be_visible()
 
@@ -149,15 +153,17 @@ def test_two_browsers_get_verdicts_before_the_umap_of_a_new_bundle(browser, serv
         become_owner(second, server)
         first.goto(f"{address}/?{urlencode({'demo': tmp_path})}")
         second.goto(f"{address}/?{urlencode({'demo': tmp_path, 'class': 'b', 'colour': 'Class'})}")
+        expect(first.get_by_text("PCA of the trained head")).to_be_visible()
+        first.get_by_role("button", name="Repair this split").click()
         for page, name in ((first, hostile), (second, "b")):
-            expect(page.locator(".verdict")).to_contain_text("Leak")
-            expect(page.get_by_text("PCA of the trained head")).to_be_visible()
-            assert_shows(page, tmp_path, Setting(name))
+            assert assert_shows(page, tmp_path, Setting(name)).verdict == "leak"
         expect(first.get_by_text(f"The fit set holds all of {hostile}.")).to_be_visible()
         second.close()
         first.get_by_role("button", name="Add every class").click()
         expect(first.get_by_role("button", name="Add every class")).to_have_count(0)
         expect(first.get_by_text("UMAP of the trained head")).to_be_visible(timeout=420_000)
+        idle(first)
+        expect(first.get_by_role("button", name="Download the repaired split")).to_be_visible()
 
 
 def test_a_mistaken_link_gets_a_message(page, address):

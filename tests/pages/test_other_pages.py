@@ -54,12 +54,13 @@ def test_a_point_of_the_plane_can_be_picked_a_second_time(page, address):
     plane.scroll_into_view_if_needed()
     idle(page)
     first, box = setting.input_value(), plane.bounding_box()
-    for x in range(int(box["width"]) - 10, 0, -4):  # along the top, where the decodable classes lie
-        plane.hover(position={"x": x, "y": 40})
+    # In from the top right corner, where the clean settings crowd.
+    for step in range(5, 100):
+        plane.hover(position=(place := {"x": box["width"] - 3 * step, "y": 20 + step}))
         if page.locator("#vg-tooltip-element.visible").count():
             break
     for _ in range(2):
-        plane.click(position={"x": x, "y": 40})
+        plane.click(position=place)
         expect(setting).not_to_have_value(first)
         choose(page, "Setting", first)
         idle(page)
