@@ -12,6 +12,14 @@ WRAPPING = re.compile(r"\b(?:np\.\w+\(|tensor\(|array\(|\w+=[^,)]*)|\)")  # as i
 LIST_START = re.compile(r"\s*(\(?\[[\[\s]*[-+.\d]|\([-+.\deE]+,|([-+]?[\d.]+(e[-+]?\d+)?[\s,]+){3})", re.IGNORECASE)
 
 
+class BadColumn(InputError):
+    """The table could be read without this column."""
+
+    def __init__(self, column: pd.Series, message: str) -> None:
+        super().__init__(message)
+        self.column = str(column.name)
+
+
 def list_length(column: pd.Series) -> int:
     """How many numbers the column's first cell lists, or 0 if it is no list of numbers."""
     cell = column.dropna().iloc[0] if column.dtype.kind == "O" else None
@@ -66,16 +74,18 @@ def matrix(file: str, columns: list[pd.Series]) -> np.ndarray:
         if not (is_finite := np.isfinite(values).all(1)).all():
             cell = column.iloc[is_finite.argmin()]
             found = "a missing or infinite value" if values.shape[1] > 1 else f"'{str(cell)[:40]}'"
-            raise InputError(
+            raise BadColumn(
+                column,
                 f"Row {column.index[is_finite.argmin()]} of {file} has {'nothing' if pd.isna(cell) is True else found} "
-                f"in column '{column.name}', where a plain finite number is needed. Correct the value."
+                f"in column '{column.name}', where a plain finite number is needed. Correct the value.",
             )
     with_commas = [column for column in columns if column.dtype.kind == "O" and not list_length(column)]
     with_commas = [column for column in with_commas if column.astype(str).str.contains(",").any()]
     if with_commas and (points := [column for column in columns if column.dtype.kind == "f" and not is_whole(column)]):
-        raise InputError(
+        raise BadColumn(
+            points[0],
             f"{file} has decimal commas in column '{with_commas[0].name}', so the points in '{points[0].name}' "
-            "may mark thousands. Save it with one decimal mark, and none for thousands."
+            "may mark thousands. Save it with one decimal mark, and none for thousands.",
         )
     return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
 
@@ -96,9 +106,10 @@ def _lists(file: str, column: pd.Series) -> np.ndarray:
             rows.append(np.asarray(values, np.float32 if is_single else float).ravel())
         except (ValueError, TypeError, OverflowError):
             cause = "'...', so it was shortened when saved" if "..." in str(cell) else "something other than numbers"
-            raise InputError(f"{place} a list in column '{column.name}' that holds {cause}.") from None
+            raise BadColumn(column, f"{place} a list in column '{column.name}' that holds {cause}.") from None
         if len(rows[-1]) != len(rows[0]):
-            raise InputError(
-                f"{place} {len(rows[-1])} numbers in column '{column.name}', and the first row has {len(rows[0])}."
+            raise BadColumn(
+                column,
+                f"{place} {len(rows[-1])} numbers in column '{column.name}', and the first row has {len(rows[0])}.",
             )
     return np.stack(rows)

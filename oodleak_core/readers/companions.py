@@ -9,7 +9,7 @@ import pandas as pd
 from oodleak_core.readers.columns import place_among_names
 from oodleak_core.readers.found_sets import SCORES, FoundSet, is_minus_one, role_in_file
 from oodleak_core.readers.named_arrays import PICTURES, PREDICTIONS, UNKNOWN, NamedArray
-from oodleak_core.readers.naming import KINDS, file_words, role_of, words_of
+from oodleak_core.readers.naming import KINDS, ROLE_WORDS, file_words, role_of, words_of
 from oodleak_core.readers.questions import IGNORED, Interview
 from oodleak_core.sets.labels import as_texts, as_words
 from oodleak_core.support.errors import InputError
@@ -21,37 +21,49 @@ def attach(sets: list[FoundSet], arrays: list[NamedArray], interview: Interview)
     """Put each array beside its set, and return those that are left out."""
     unused = []
     for array in arrays:
-        if array.kind == IGNORED and array.note not in (PICTURES, PREDICTIONS):
-            unused.append(array)
-            continue
-        named = _named_sets(array, sets, arrays)
+        named = _named_sets(array, sets, arrays) if array.length is not None else []
         owners = _of_its_length(array, named)
-        has_role = bool(role_of(array.outer + array.words))
-        is_list = {"classes", "names", "categories"} & {*words_of(array.key), *file_words(array.file)}
-        if array.kind == IGNORED and has_role and not owners:
-            interview.ask(array.name, f"{array.source} holds the {array.note} of a set that has no features.")
-        elif array.kind == IGNORED:
-            unused.append(array)
-        elif owners and all(found.role == IGNORED for found in owners):
-            unused.append(replace(array, note="its set is left out"))
-        elif owners and array.kind != UNKNOWN:
-            ends = np.cumsum([len(found) for found in owners])
-            for found, end in zip(owners, ends, strict=True):
-                found.beside.append(array if len(owners) == 1 else array.take(np.arange(end - len(found), end)))
-        elif (is_list or array.kind == UNKNOWN) and not _could_be_per_row(array, sets, has_role and not is_list):
-            unused.append(replace(array, note="it does not have an entry for each row of a set"))
+        if reason := _reason_to_leave_out(array, owners, sets):
+            unused.append(replace(array, note=reason))
         elif array.kind == UNKNOWN:
             _ask_kind(array, sets, interview)
-        elif not sets:
-            unused.append(replace(array, note="there is no set for it"))
-        elif len(named) == 1:
-            counts = f"{array.length:,} {KINDS[array.kind]} for {len(named[0]):,} rows in {named[0].source}"
-            interview.ask(array.name, f"{array.source} has {counts}.")
+        elif len(owners) == 1:
+            owners[0].beside.append(array)
+        elif owners:
+            ends = np.cumsum([len(found) for found in owners])
+            for found, end in zip(owners, ends, strict=True):
+                found.beside.append(array.take(np.arange(end - len(found), end)))
         else:
-            sizes = listing(f"{found.name} ({len(found):,} rows)" for found in sets)
-            counted = f"The {array.length:,} {KINDS[array.kind]} of {array.source}"
-            interview.ask(array.name, f"{counted} do not point to one set. Name them after theirs: {sizes}.")
+            interview.ask(array.name, _why_it_has_no_set(array, named, sets))
     return unused
+
+
+def _reason_to_leave_out(array: NamedArray, owners: list[FoundSet], sets: list[FoundSet]) -> str | None:
+    names_a_set = bool(role_of(array.outer + array.words))
+    if array.kind == IGNORED:
+        is_of_a_missing_set = array.note in (PICTURES, PREDICTIONS) and names_a_set and not owners
+        return None if is_of_a_missing_set else array.note
+    if owners:
+        return "its set is left out" if all(found.role == IGNORED for found in owners) else None
+    if not sets:
+        return None if array.kind == UNKNOWN else "there is no set for it"
+    if array.values.ndim > 1 or any(len(found) == array.length for found in sets):
+        return None
+    name = words_of(array.key) if array.key and not array.key.isdecimal() else file_words(array.file)
+    is_list_of_names = bool({"classes", "names", "categories"} & set(name[-1:]))
+    if is_list_of_names or (array.kind == UNKNOWN and not names_a_set):
+        return "it does not have an entry for each row of a set"
+    return None
+
+
+def _why_it_has_no_set(array: NamedArray, named: list[FoundSet], sets: list[FoundSet]) -> str:
+    if array.kind == IGNORED:
+        return f"{array.source} holds the {array.note} of a set that has no features."
+    entries = f"{array.length:,} {KINDS[array.kind]}"
+    if len(named) == 1:
+        return f"{array.source} has {entries} for {len(named[0]):,} rows in {named[0].source}."
+    sizes = listing(f"{found.name} ({len(found):,} rows)" for found in sets)
+    return f"The {entries} of {array.source} do not point to one set. Name them after theirs: {sizes}."
 
 
 def keep_one_of_each(found: FoundSet, interview: Interview) -> list[NamedArray]:
@@ -96,16 +108,23 @@ def _says_the_same(first: NamedArray, second: NamedArray) -> bool:
 
 def _named_sets(array: NamedArray, sets: list[FoundSet], arrays: list[NamedArray]) -> list[FoundSet]:
     """The sets that the array's name spells in full, or else in part, or else those of its role."""
-    near = {found: set(found.features.words) for found in sets if found.features.file == array.file}
-    words = set(array.words if near else array.outer + array.words)
-    role = role_of(words) if near else role_in_file(array, arrays)
-    names = near or {found: set(found.words) for found in sets}
-    names = {found: name for found, name in names.items() if not role_of(words) or role_of(name) in (role, None)}
+    neighbours = [found for found in sets if found.features.file == array.file]
+    if neighbours:  # within one file, its own name says nothing
+        words, role = set(array.words), role_of(array.words)
+        names = {found: set(found.features.words) for found in neighbours}
+    else:
+        words, role = set(array.outer + array.words), role_in_file(array, arrays)
+        names = {found: set(found.words) for found in sets}
+    if role_of(words):  # `ood_test_labels` has all the words of `test`, and is not its labels
+        names = {found: name for found, name in names.items() if role_of(name) in (role, None)}
+
     longest = max((len(name) for name in names.values() if name <= words), default=0)
-    in_full = [found for found, name in names.items() if name <= words and len(name) == longest]
-    in_part = [found for found, name in names.items() if words <= name]
-    of_role = [found for found in sets if found.role == role or (not role and array.kind in SCORES)]
-    named = in_full or in_part or of_role
+    named = [found for found, name in names.items() if name <= words and len(name) == longest]
+    named = named or [found for found, name in names.items() if words <= name]
+    # A file of scores is often named after its detector. Any other name may be that of a further OOD set.
+    is_score_file = any(other.file == array.file and other.kind in SCORES for other in arrays)
+    if not named and (is_score_file or words <= ROLE_WORDS or role in ("fit", "id_test", "id_val")):
+        named = [found for found in sets if role is None or found.role == role]
     return [found for found in named if found.role != IGNORED] or named
 
 
@@ -118,10 +137,6 @@ def _of_its_length(array: NamedArray, named: list[FoundSet]) -> list[FoundSet]:
     return fitting if len(fitting) == 1 else []
 
 
-def _could_be_per_row(array: NamedArray, sets: list[FoundSet], names_a_set: bool) -> bool:
-    return names_a_set or not sets or array.values.ndim > 1 or any(len(found) == array.length for found in sets)
-
-
 def _ask_kind(array: NamedArray, sets: list[FoundSet], interview: Interview) -> None:
     if array.values.dtype.kind not in "fiub":
         kinds = ["labels", "ids", "groups", "split"]
@@ -129,6 +144,8 @@ def _ask_kind(array: NamedArray, sets: list[FoundSet], interview: Interview) -> 
         kinds = ["features", "logits"]
     else:
         kinds = ["labels", "ids", "groups", "scores", "conf", "is_ood", "split"]
-        if array.columns and (not sets or any(found.features.file == array.file for found in sets)):
-            kinds.insert(0, "features")
-    interview.ask(array.key or array.file, f"It is not clear what {array.source} holds. {array.note}".strip(), *kinds)
+        kinds = ["features", *kinds] if array.columns else kinds
+    # One answer serves the same name in every file, but a bare column number means little outside its own.
+    is_lone = array.key.isdecimal() and all(found.features.file != array.file for found in sets)
+    name = array.name if is_lone or not array.key else array.key
+    interview.ask(name, f"It is not clear what {array.source} holds. {array.note}".strip(), *kinds)

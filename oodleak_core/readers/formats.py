@@ -192,8 +192,9 @@ def _nested(path: Path, name: str, saved: Any) -> Named:
         keys = ["features", "labels"] if len(joined) == 2 else [f"arr_{place}" for place in range(len(joined))]
         yield from _nested(path, name, dict(zip(keys, joined, strict=True)))
     else:
-        are_labels = "labels" in fields_of(words_of(name or path.stem))  # a flat tensor of those is a batch
-        yield name, _joined(path, [[item] for item in saved], are_labels)[0]
+        fields = set(fields_of(words_of(name or path.stem)))
+        is_one_a_row = bool(fields) and not fields & {"features", "logits"}  # then a flat tensor is a batch
+        yield name, _joined(path, [[item] for item in saved], is_one_a_row)[0]
 
 
 def _joined(path: Path, steps: Sequence[Sequence[Any]], are_batches: bool = False) -> list[np.ndarray]:

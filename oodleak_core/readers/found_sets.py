@@ -123,30 +123,35 @@ def _divided(arrays: list[NamedArray], interview: Interview) -> list[NamedArray]
     splits = [array for array in arrays if array.kind == "split"]
     for split in splits:
         covered = [array for array in _covered(split, arrays, splits) if array not in parts]
+        kinds = {array.kind: array for array in covered}
         names = pd.Series(as_words(split.source, split.values))
-        role = interview.answer_for(file_names(split.file), SET_NAMES)
-        set_names = next((array for array in covered if array.kind == "sets"), None)
         has_ood = any(role_of(words_of(name)) in OOD_ROLES for name in names.unique())
-        if role in OOD_ROLES and set_names is None:
-            parts[split] = [replace(split, kind="sets")]
-        elif role:
-            parts[split] = [replace(split, kind=IGNORED, note="all its rows were given as one set")]
+        if role := interview.answer_for(file_names(split.file), SET_NAMES):
+            names_ood_sets = role in OOD_ROLES and "sets" not in kinds
+            undivided = replace(split, kind=IGNORED, note="all its rows were given as one set")
+            parts[split] = [replace(split, kind="sets") if names_ood_sets else undivided]
             if has_ood and role not in OOD_ROLES:
-                interview.ask(split.name, f"{split.source} calls some rows of the {SET_NAMES[role]} set OOD.")  # type: ignore[index]
-        elif (names == "").any():
-            row = split.row_number(int((names == "").argmax()))
-            raise InputError(f"Row {row} of {split.file} has no split. Say which set it is in.")
+                interview.ask(split.name, f"{split.source} calls some rows OOD, and the whole file was given as ID.")
         elif names.nunique() > 2 * MOST_OOD_SETS:
             interview.ask(split.name, f"{split.source} has {names.nunique():,} values, too many to name sets.")
         else:
-            is_marked = has_ood or any(array.kind == "is_ood" for array in covered)
-            if set_names is not None and not is_marked and len(set(set_names.values)) > 1:
-                names = pd.Series(as_words(set_names.source, set_names.values)) + " " + names
-            spellings = {name: " ".join(set_words(words_of(name)) or words_of(name)) or name for name in names.unique()}
-            groups = names.groupby(names.map(spellings), sort=False).indices
+            data_sets = None if has_ood or "is_ood" in kinds else kinds.get("sets")
+            rows_by_set = _rows_by_set(split, names, data_sets)
             for array in covered:
-                parts[array] = [_part(array, str(name), np.asarray(rows)) for name, rows in groups.items()]
+                parts[array] = [_part(array, name, rows) for name, rows in rows_by_set.items()]
     return [part for array in arrays for part in parts.get(array, [array])]
+
+
+def _rows_by_set(split: NamedArray, names: pd.Series, data_sets: NamedArray | None) -> dict[str, np.ndarray]:
+    """Where nothing says which rows are OOD, each data set's test rows are a set of their own."""
+    if (is_blank := names == "").any():
+        row = split.row_number(int(is_blank.argmax()))
+        raise InputError(f"Row {row} of {split.file} has no split. Say which set it is in.")
+    if data_sets and len(set(data_sets.values)) > 1:
+        names = pd.Series(as_words(data_sets.source, data_sets.values)) + " " + names
+    spellings = {name: " ".join(set_words(words_of(name)) or words_of(name)) or name for name in names.unique()}
+    groups = names.groupby(names.map(spellings), sort=False).indices
+    return {str(name): np.asarray(rows) for name, rows in groups.items()}
 
 
 def _covered(split: NamedArray, arrays: list[NamedArray], splits: list[NamedArray]) -> list[NamedArray]:

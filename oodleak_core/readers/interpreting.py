@@ -67,8 +67,8 @@ class Reading:
         """What an answer can name."""
         arrays = [array for found in self.all_sets for array in found.beside]
         columns = [name for found in self.all_sets for name in found.features.columns[:50]]
-        names = [*(found.name for found in self.all_sets), *(array.key or array.file for array in arrays), *columns]
-        return list(dict.fromkeys(names))
+        beside = [array.kind if array.kind == "logits" else array.key or array.file for array in arrays]
+        return list(dict.fromkeys([*(found.name for found in self.all_sets), *beside, *columns]))
 
     @property
     def inputs(self) -> Ledger:
@@ -129,7 +129,7 @@ class Reading:
 
 def interpret(files: Mapping[str, Saved], interview: Interview, is_whole: bool = True) -> Reading:
     """Unless they are the whole input, an OOD set may come from elsewhere."""
-    arrays = [array for file, saved in files.items() for array in _arrays(file, saved, interview)]
+    arrays = _arrays(files, interview)
     shared = [array for array in arrays if array.kind == SHARED]
     layers: dict[str, NamedArray] = {}
     for array in shared:
@@ -151,13 +151,15 @@ def interpret(files: Mapping[str, Saved], interview: Interview, is_whole: bool =
     return reading
 
 
-def _arrays(file: str, saved: Saved, interview: Interview) -> list[NamedArray]:
-    stored = saved.get(LEFT_OUT_ARRAYS)
-    left_out = set(as_texts(stored)) if isinstance(stored, np.ndarray) else set()
+def _arrays(files: Mapping[str, Saved], interview: Interview) -> list[NamedArray]:
+    contents = [(file, key, values) for file, saved in files.items() for key, values in saved.items()]
+    matrix_lengths = {len(values) for *_, values in contents if isinstance(values, np.ndarray) and values.ndim > 1}
     arrays = []
-    for key, values in saved.items():
+    for file, key, values in contents:
         if isinstance(values, Table):
-            arrays += columns.arrays_of(f"{file}/{key}" if key else file, values, interview)
+            name = f"{file}/{key}" if key else file
+            arrays += columns.arrays_of(name, values, interview, len(values.frame) in matrix_lengths)
         else:
-            arrays.append(named_array(file, key, values, interview, was_left_out=key in left_out))
+            was_left_out = key in as_texts(files[file].get(LEFT_OUT_ARRAYS, ())).tolist()
+            arrays.append(named_array(file, key, values, interview, was_left_out))
     return arrays

@@ -123,20 +123,13 @@ def named_array(file: str, key: str, values: np.ndarray, interview: Interview, w
 
 
 def kind_in(words: Words, is_flat: bool) -> tuple[str | None, Words]:
-    """The kind that a name speaks of, and the words that are left to name the set."""
+    """The kind that the name of a flat array or of a matrix speaks of, and the words that are left to name the set."""
     text, fields = " ".join(words), naming.fields_of(words)
     for kind, phrase in PHRASES.items():
         if re.search(rf"\b{phrase}\b", text) and is_flat != (kind in MATRIX_KINDS):
             return kind, set_words(tuple(re.sub(rf"\b{phrase}\b", "", text).split()))
     if not is_flat:
-        if "logits" in fields or ("scores" in fields and "features" not in fields):  # a score for each class
-            return "logits", set_words(words)
-        if "features" in fields:
-            return "features", set_words(words)
-        if "other" in fields:
-            return IGNORED if re.search("prob|softmax", text) else UNKNOWN, set_words(words)
-        is_one_hot = "labels" in fields and not {"class", "classes"} & set(words)
-        return "labels" if is_one_hot else None, set_words(words)
+        return _kind_of_matrix(words), set_words(words)
     groups = [word for word in words if word.removesuffix("s") in naming.GROUPS]
     if groups and set(fields) <= {"ids", "features"}:
         rest = re.sub(rf"\b{groups[0]}( id\b)?", "", text)
@@ -145,6 +138,20 @@ def kind_in(words: Words, is_flat: bool) -> tuple[str | None, Words]:
         return "ids", set_words(words[:-1])
     kinds = [IGNORED if field == "other" else field for field in fields if field not in MATRIX_KINDS]
     return (kinds[0] if kinds else None), set_words(words)
+
+
+def _kind_of_matrix(words: Words) -> str | None:
+    fields = naming.fields_of(words)
+    if "logits" in fields:
+        return "logits"
+    if "features" in fields:
+        return "features"
+    if "scores" in fields:  # a score for each class
+        return "logits"
+    if "other" in fields:  # a matrix of predictions may be logits, unless it says that it holds probabilities
+        return IGNORED if {"prob", "probs", "probabilities", "softmax"} & set(words) else UNKNOWN
+    is_one_hot = "labels" in fields and not {"class", "classes"} & set(words)  # `novel_classes` is a set
+    return "labels" if is_one_hot else None
 
 
 def _by_name_and_shape(array: NamedArray) -> NamedArray:
@@ -156,7 +163,7 @@ def _by_name_and_shape(array: NamedArray) -> NamedArray:
     if shared_name(array):
         return replace(array, kind=SHARED)
     if values.ndim == 0 and key.endswith("_ids") and values.dtype.kind == "S":  # write_split's long ids
-        array = replace(array, values=(values := read_long_ids(values)))
+        values = read_long_ids(values)
     if values.ndim == 0:
         return replace(array, kind=IGNORED, note="a single value")
     if re.search(r"\.(weight|bias|running_\w+)$", key):
@@ -173,7 +180,7 @@ def _by_name_and_shape(array: NamedArray) -> NamedArray:
         kind, words = named(False)
         kind = kind or ("features" if values.dtype.kind in "fiubO" else None)
     note = PREDICTIONS if kind == IGNORED else ""
-    return replace(array, kind=kind or UNKNOWN, words=words, note=note)
+    return replace(array, values=values, kind=kind or UNKNOWN, words=words, note=note)
 
 
 def _shaped(array: NamedArray) -> NamedArray:

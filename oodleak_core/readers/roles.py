@@ -1,6 +1,7 @@
 """Which set is which. Where neither the names nor the user settle it, there is a question."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -48,10 +49,17 @@ def settle_roles(sets: list[FoundSet], interview: Interview, is_whole: bool) -> 
         else:
             interview.ask(found.name, text, *_answers(found, sets))
     for found in used:
-        marks = found.get("is_ood")
-        if marks and found.role in OOD_ROLES and not _ood_marks(found).all():
-            interview.ask(marks.name, f"{marks.source} says that some rows of the OOD set {found.name} are not OOD.")
+        _ask_if_mixed(found, interview)
     return sets
+
+
+def _ask_if_mixed(found: FoundSet, interview: Interview) -> None:
+    """A set whose own columns say that it holds rows of another."""
+    flags, names = found.get("is_ood"), found.get("sets")
+    if flags and found.role in OOD_ROLES and not _ood_marks(found).all():
+        interview.ask(flags.name, f"{flags.source} says that some rows of the OOD set {found.name} are not OOD.")
+    if names and found.role == "id_test" and not found.features.part and len(set(names.values)) > 1:
+        interview.ask(names.name, f"{names.source} names several data sets, and some may be OOD.", "split")
 
 
 def _with_role(sets: list[FoundSet], role: str | None) -> list[FoundSet]:
@@ -88,14 +96,15 @@ def _of_one_width(sets: list[FoundSet], interview: Interview) -> list[FoundSet]:
     """Those as wide as the fit set. A table's columns are compared by name, later."""
     if not (fits := _with_role(sets, "fit")):
         return sets
-    fit = min(fits, key=lambda found: len(found.words))
     widths = {found: math.prod(found.features.values.shape[1:]) for found in sets}
+    counts = Counter(widths.values())
+    fit = max(fits, key=lambda found: (counts[widths[found]], -len(found.words)))
     odd = [found for found in sets if widths[found] != widths[fit]]
     odd = [found for found in odd if not (found.features.columns and fit.features.columns)]
     for found in odd:
-        counts = f"{fit.source} has {widths[fit]:,}, {found.source} has {widths[found]:,}"
+        sizes = f"{fit.source} has {widths[fit]:,}, {found.source} has {widths[found]:,}"
         logits = ["logits"] if "logits" in _answers(found, sets) else []
-        interview.ask(found.name, f"The sets need the same features, one row an example: {counts}.", *logits)
+        interview.ask(found.name, f"The sets need the same features, one row an example: {sizes}.", *logits)
     return [found for found in sets if found not in odd]
 
 

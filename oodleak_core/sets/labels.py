@@ -99,7 +99,7 @@ def as_texts(values: Any) -> np.ndarray:
     """Python strings, each of which takes only its own size."""
     array = as_array(values).ravel()
     texts = np.array([_text(value) for value in array], dtype=object)
-    texts[pd.isna(array)] = UNLABELLED
+    texts[pd.isna(array.astype(object))] = UNLABELLED
     return texts
 
 

@@ -40,7 +40,6 @@ class Origin:
     about: str = ""
     arguments: tuple[str, ...] = ()  # what gives `oodleak audit` this split; empty for arrays in memory
     hashes: Mapping[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
     inputs: Ledger = ()
 
 

@@ -136,13 +136,14 @@ def _ask(question: Question, said: Said) -> None:
 
 
 def _select(question: Question, said: Said, current: str | None) -> None:
-    widget = f"answer-{said.token}-{question.name}-{current}"
+    widget = f"answer-{said.token}-{question.name}"
     options = list(dict.fromkeys(filter(None, (*question.answers, current))))
+    st.session_state[widget] = current  # with no default of its own, the box can be cleared again
     is_inert = re.fullmatch(r"(?!www)[^\W_][\w.]*", question.name)  # a screen reader would read out the escapes
     st.selectbox(
         question.name if is_inert else plain(question.name),
         options,
-        options.index(current) if current else None,
+        None,
         ANSWERS.__getitem__,
         key=widget,
         on_change=said.take,

@@ -31,7 +31,6 @@ def test_there_is_no_verdict_until_every_file_has_a_part(page, address, tmp_path
     choose(page, "svhn", "OOD test")
     expect(page.locator(".verdict").first).to_contain_text("svhn leaks")
     expect(page.locator(".ledger tr", has_text="README.md")).to_contain_text("left out")
-    idle(page)
 
     go_to(page, "Learn")
     go_to(page, "Audit")
@@ -39,4 +38,3 @@ def test_there_is_no_verdict_until_every_file_has_a_part(page, address, tmp_path
     page.get_by_text("Left out: README.md, places.pkl").click()
     choose(page, "upload_3", "fit")
     expect(page.locator(".ledger tr", has_text="fit set")).to_have_count(2)
-    idle(page)

@@ -65,12 +65,18 @@ QUESTIONS = {
     "ood/": {"a.npz": SETS, "ood/1.png": "x"},
     "bad.npy": {"a.npz": SETS, "bad.npy": np.array([{}])},
     "ood_far_labels.npy": {"a.npz": SETS, "ood_far_labels.npy": np.arange(6)},
+    "ood_b_labels.npy": {"a.npz": {"train": FIT, "test": ID, "ood_a": OOD}, "ood_b_labels.npy": np.arange(7)},
     "test_energy.npy": {"a.npz": SETS, "test_energy.npy": ID[:, 0]},
     "a.npz:ood_far_images": {"a.npz": {**SETS, "ood_far_images": np.ones((6, 2, 2))}},
     "age": {"a.csv": TABLE.assign(age=RNG.integers(20, 30, 41))},
     "species": {"a.csv": TABLE.assign(species=np.resize(["a", "b"], 41))},
     "category": {"a.csv": TABLE.assign(label=np.arange(41) % 2, category=np.arange(41) % 3)},
     "credit_score": {"a.csv": TABLE[["split"]].assign(width=TABLE["f0"], height=TABLE["f1"], credit_score=0.5)},
+    "year": {"a.npz": SETS, "train.csv": pd.DataFrame({"label": "a", "year": [2020, 2021] * 12})},
+    "test.csv:dataset": {
+        "a.npz": {"train": FIT, "ood": OOD},
+        "test.csv": pd.DataFrame(ID).assign(dataset=["cifar", "svhn"] * 5),
+    },
     "umap_#": {"a.csv": TABLE.assign(umap_1=0.5, umap_2=0.1)},
     "f3": {"a.csv": TABLE.assign(f3=["oops", *TABLE["f3"][1:]])},
 }
