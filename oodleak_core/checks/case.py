@@ -15,7 +15,7 @@ from oodleak_core.checks.evidence.space import Space, reading_space
 from oodleak_core.checks.evidence.tallies import GroupTest, test_groups
 from oodleak_core.checks.finding import Finding
 from oodleak_core.checks.registry import all_checks
-from oodleak_core.checks.thresholds import FIT_SET_BUDGET, USUAL_CLASS_SHARE, USUAL_TEST_ROWS
+from oodleak_core.checks.thresholds import FIT_SET_BUDGET, LARGEST_CLASS_SHARE, USUAL_CLASS_SHARE, USUAL_TEST_ROWS
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.split import REQUIRED, Role, Split
@@ -117,5 +117,5 @@ class Case:
         sizes = [len(rows) * n_fit / len(self.split.fit) for rows in self.split.classes("fit").values()]
         if len(sizes) == 1 and share > 0.5:  # one-class detection: a second class would be half of the rows
             return n_fit / 2
-        in_proportion = n_fit * (share if share <= 0.5 else USUAL_CLASS_SHARE)
+        in_proportion = n_fit * (min(share, LARGEST_CLASS_SHARE) if share <= 0.5 else USUAL_CLASS_SHARE)
         return float(np.clip(in_proportion, np.median(sizes), max(sizes))) if len(sizes) > 1 else in_proportion

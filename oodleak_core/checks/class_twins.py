@@ -12,7 +12,7 @@ from oodleak_core.checks.finding import NO_ROWS, Exhibit, Finding, LeakedRows, N
 from oodleak_core.checks.registry import check
 from oodleak_core.checks.thresholds import (
     CORE_CONFIRMED,
-    CORE_OF_A_PART,
+    CORE_OF_A_CLASS,
     CORE_OF_THE_SET,
     FEWEST_IN_CORE,
     MARKED_AUROC,
@@ -24,6 +24,7 @@ from oodleak_core.sets.split import REQUIRED, SET_NAMES, Role, Split
 from oodleak_core.support.wording import as_sentence, counted, listing
 
 WHOLE_SET = "the OOD set"
+MOST_CAUSES = 3
 ID_ROLES: tuple[Role, ...] = ("fit", "id_test")
 
 
@@ -70,9 +71,11 @@ def class_twins(case: Case) -> Finding:
         notes.append(Note(f"The ID test set holds {names} too.", is_warning=True))
         advice.append(f"The ID test set holds {names} too. Test sets are never changed, so remove those rows yourself.")
     labelled = union([marked, *(split.classes("fit")[twin.fit_class] for twin in twins if twin.role == "fit")])
-    sentence, rows, estimate = as_sentence(listing(causes, 3)), _most_alike_first(case, labelled), None
+    sentence, rows, estimate = " ".join(map(as_sentence, causes[:MOST_CAUSES])), _most_alike_first(case, labelled), None
+    if len(causes) > MOST_CAUSES:
+        sentence += f" There are {len(causes):,} such pairs in all."
     if len(labelled) > len(marked):
-        sentence += f" The fit set holds {counted(len(labelled), 'such row')}."
+        sentence += f" That is {counted(len(labelled), 'fit row')}."
     elif not len(labelled) and not split.classes("fit") and case.has_enough_rows:
         rows, estimate = _guessed_from_id_test(case, twins)
     return Finding(
@@ -145,7 +148,8 @@ def _by_the_core(case: Case, evidence: dict, notes: tuple[Note, ...]) -> Finding
 
     A look-alike class can do that too, so this withholds a clear and never calls a leak.
     """
-    if not case.has_enough_rows or any(test.has_excess for test in case.group_tests):
+    is_explained = case.finding("misfiled_rows").status == "found"
+    if is_explained or not case.has_enough_rows or any(test.has_excess for test in case.group_tests):
         if case.split.classes("fit"):
             return Finding(
                 "not_found", "No OOD class has the name or the features of a fit class.", evidence, notes=notes
@@ -154,17 +158,15 @@ def _by_the_core(case: Case, evidence: dict, notes: tuple[Note, ...]) -> Finding
             "not_checked", "The fit set has no labels to compare with the OOD classes.", evidence, notes=notes
         )
     # With fit labels, the classes were compared one by one above.
-    has_labels = len(case.split.classes("fit")) > 1 and len(case.split.classes("ood_test")) > 1
-    reached = [test for test in case.group_tests[: 1 if has_labels else None] if _reaches_the_core(case, test)]
+    kinds = ["all"] if len(case.split.classes("fit")) > 1 else ["all", "class"]
+    reached = [test for test in case.group_tests if test.group.kind in kinds and _reaches_the_core(case, test)]
     if not reached:
         sentence = "No OOD class has the name of an ID class, and no class of fit rows lies where the OOD rows do."
         return Finding("not_found", sentence, evidence, notes=notes)
     group = reached[0].group
     count = min(round(reached[0].tally.in_core()[0]), len(case.independent["fit"]))
     rows = case.with_their_groups("fit", case.resemblance.rank(group.rows, case.independent["fit"], count)[0])
-    ood = {"all": "the OOD rows", "class": f"the OOD rows of {group.name}", "cluster": "some of the OOD rows"}[
-        group.kind
-    ]
+    ood = f"the OOD rows of {group.name}" if group.kind == "class" else "the OOD rows"
     remedy = "Check their labels." if case.split.classes("fit") else "Supply the labels of the fit set and the OOD set."
     sentence = (
         f"About {len(rows):,} fit rows, and ID test rows too, look just like {ood}. That class may be in all three "
@@ -178,7 +180,7 @@ def _by_the_core(case: Case, evidence: dict, notes: tuple[Note, ...]) -> Finding
 def _reaches_the_core(case: Case, test: GroupTest) -> bool:
     in_core, evenness = test.tally.in_core()
     class_size = case.class_size(len(test.group.rows), is_sample=True)
-    limits = CORE_OF_THE_SET if test.group.kind == "all" else CORE_OF_A_PART
+    limits = CORE_OF_THE_SET if test.group.kind == "all" else CORE_OF_A_CLASS
     if in_core < FEWEST_IN_CORE or not any(in_core >= size * class_size and evenness >= even for size, even in limits):
         return False
     # The classifier is noisier than the linear reader, but better at telling a look-alike class apart.

@@ -6,12 +6,14 @@ from oodleak_core.checks.finding import Finding
 from oodleak_core.checks.registry import all_checks
 from oodleak_core.checks.thresholds import POWER
 from oodleak_core.checks.verdict import Judgement
-from oodleak_core.support.wording import listing, series
+from oodleak_core.support.wording import series
+
+MOST_NAMED = 3
 
 
 def headline(judgement: Judgement, ood_classes: list[str]) -> str:
     if judgement.verdict == "no_leak_found":
-        of = f" of {ood_classes[0]}" if len(ood_classes) == 1 else ""
+        of = f" of the class {ood_classes[0]}" if len(ood_classes) == 1 else ""
         return (
             f"No check finds a leak{of}, and a leak of {judgement.smallest_catch:,} rows into the fit set alone would "
             f"be caught {POWER:.0%} of the time.{_not_covered(judgement)}"
@@ -30,9 +32,12 @@ def in_words(check: str) -> str:
 
 
 def _classes(finding: Finding, ood_classes: list[str]) -> str:
-    if len(ood_classes) == 1:
-        return ood_classes[0]
-    return listing((name for name in ood_classes if finding.class_statuses.get(name) == finding.status), 3)
+    names = [name for name in ood_classes if finding.class_statuses.get(name) == finding.status]
+    if len(ood_classes) == 1 or len(names) == 1:
+        return f"the class {(names or ood_classes)[0]}"
+    if len(names) > MOST_NAMED:
+        names[MOST_NAMED - 1 :] = [f"{len(names) - MOST_NAMED + 1:,} more"]
+    return f"the classes {series(names)}" if names else ""
 
 
 def _not_covered(judgement: Judgement) -> str:

@@ -44,6 +44,8 @@ def id_in_ood(case: Case) -> Finding:
     roles = [role for role in OOD_ROLES if len(case.independent.get(role, ())) >= FEWEST_TO_CLEAR]
     if not case.has_enough_rows or not roles:
         return Finding("not_checked", "There are too few distinct rows to learn the classes from.")
+    if any(case.finding(name).status == "found" for name in ("fit_set", "class_twins")):
+        return Finding("not_checked", "While an OOD class is in the fit set, its rows cannot be told from ID rows.")
     large, notes, exhibits = [], [], []
     evidence: dict[str, Any] = {}
     for role in roles:

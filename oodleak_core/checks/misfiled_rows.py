@@ -75,18 +75,18 @@ def misfiled_rows(case: Case) -> Finding:
     some = series([counted(len(each.rows), f"{SET_NAMES[each.role]} row") for each in under_id_labels])
     like = listing(dict.fromkeys(name for each in under_id_labels for name in np.asarray(each.resembles)), 5)
     notes = [
-        Note(f"These look like an ID class, and may be mislabelled: {counted(len(each.rows), 'OOD row')}.")
+        Note(f"{counted(len(each.rows), 'OOD row')} may belong to an ID class.")
         for each in exhibits
         if each.role == "ood_test"
     ]
     if status == "not_found":
         if under_id_labels:
-            notes.insert(0, Note(f"These look like {like}, which is no more than stray label noise: {some}."))
-        sentence = "No more than stray rows look like an OOD class under an ID label."
+            notes.insert(0, Note(f"Stray label noise: {some} may belong to {like}."))
+        sentence = "The ID classes hold no more misfiled OOD rows than stray label noise explains."
         return Finding(
             status, sentence, evidence, rows, tuple(notes), blind_spots=(NEAR_MISSES,), exhibits=tuple(exhibits)
         )
-    sentence = f"{some} look like {like}, and unlike the other rows of their ID class."
+    sentence = f"{some} look like {like}, and unlike the ID class that they are filed under."
     if status == "inconclusive":
         remedy = "Check their labels." if classifier.fit.names else "Supply the fit set's labels."
         sentence += f" That is more than stray label noise, but does not prove a leak. {remedy}"

@@ -49,7 +49,9 @@ def reason_for_all(sets: Mapping[str, tuple[Judgement, str]]) -> str:
                 return f"Of {len(sets)} OOD sets, {lead} {one}. {sets[lead][1]}"
             return f"Of {len(sets)} OOD sets, {listing(names, 5)} {several}. For {lead}: {sets[lead][1]}"
     weakest = max(sets, key=lambda name: sets[name][0].smallest_catch or 0)
-    return f"All {len(sets)} OOD sets are cleared. The checks are weakest for {weakest}: {sets[weakest][1]}"
+    return (
+        f"Each of the {len(sets)} OOD sets is cleared. For {weakest}, where the checks are weakest: {sets[weakest][1]}"
+    )
 
 
 def _gravest(findings: Mapping[str, Finding]) -> Finding:

@@ -44,6 +44,7 @@ LIKENESS_Z = 2.3  # one-sided, at the 1% level
 FEWEST_TO_CLEAR = 10  # OOD rows. Fewer can show a leak but cannot rule one out
 WEAK_SHARE = 0.1  # of the OOD rows may lie in classes that are too small or too like ID rows to clear
 USUAL_CLASS_SHARE = 0.1  # of the fit set, as in CIFAR-10, where nothing better is known
+LARGEST_CLASS_SHARE = 0.2  # an OOD set in proportion to more than this is several classes, or a larger sample
 USUAL_TEST_ROWS = 50  # of a class, as in ImageNet. An OOD set with fewer for each class is a sample
 SPARED = 0.4  # tuned: repair spares this many suspects for each one that is likely clean
 LEAKED_CLASS_SHARE = 0.5  # of a class that only the fit set has. If so many are suspects, the class is the leak
@@ -54,9 +55,9 @@ COPIES_EXPLAIN = 0.8  # copies are only a sample of a class, so they must be nea
 MARKED_AUROC = 0.75  # rows labelled −1 are OOD rows, and not rows without a label, if they look this much like them
 FEWEST_IN_CORE = 12  # rows. Fewer are strays
 # Tuned: fit rows reach the core if they pass one of these pairs of a share of a class's size and an evenness.
-CORE_OF_THE_SET = ((0.6, 0.22), (0.25, 0.42), (0.0, 0.7))
+CORE_OF_THE_SET = ((0.6, 0.22), (0.25, 0.42), (0.05, 0.7))
 CORE_CONFIRMED = 0.25  # tuned: the share of those rows that the classifier must find there too
-CORE_OF_A_PART = ((0.6, 0.7),)  # one of many classes or clusters, which is more often close to an ID class by chance
+CORE_OF_A_CLASS = ((0.6, 0.7),)  # one of many, which is more often close to an ID class by chance
 TWIN_COSINE = 0.8  # tuned: twins had 0.86 or more, and other pairs 0.65 or less
 SIMILAR_COSINE = 0.3  # a pair from here on is worth a note
 TWIN_AUROC, TWIN_AUROC_LOW = 0.8, 0.65  # tuned: a reader's estimate and its lower bound must stay under these
@@ -80,7 +81,7 @@ SURELY_MISFILED = (5, 0.25)
 LIKELY_MISFILED = (3.75, 0.08)  # tuned: these rows are named
 # Tuned: for the likely and for the sure rows, the fewest, and the least share of the OOD classes' size.
 MISFILED_LEAK = ((7, 0.015), (4, 0.005))
-MISFILED_DOUBT = ((6, 0.011), (1, 0.001))
+MISFILED_DOUBT = ((7, 0.012), (0, 0))
 MISFILED_OF_ONE_CLASS = (8, 0.1)  # sure rows of one OOD class among many
 UNLABELLED_CAUTION = 2  # tuned: those limits are multiplied by this where clusters stand in for the OOD classes
 
@@ -101,6 +102,6 @@ SHARED_STRUCTURE = 1.3  # how much more parallel than shuffled ones the ID class
 
 # Training exposure, from logits.
 FIRM = 0.25  # a row chooses an output firmly if it is surer than this share of the ID test rows
-UNUSED = 0.15  # of the usual number of firm choices
+UNUSED, SPARE = 0.15, 0.75  # of the usual number of firm choices, at most: without labels, and with
 CLAIMED = 0.3  # of an output's OOD rows must choose it firmly. An ID class's do three times in four
 FEWEST_CLAIMS = 5

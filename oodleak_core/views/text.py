@@ -194,16 +194,6 @@ def sweep_table(summaries: list[dict[str, Any]]) -> pd.DataFrame:
     )
 
 
-def understood_lines(table: pd.DataFrame) -> list[str]:
-    """What was made of each set in the user's files."""
-    widths = table.map(len).max()
-    return [
-        f"{row['is']:<{widths['is']}}  {row['shape']:>{widths['shape']}}  {row['from']}"
-        + f", with {row['with']}" * bool(row["with"])
-        for _, row in table.iterrows()
-    ]
-
-
 def spreadsheet_csv(table: pd.DataFrame) -> str:
     """CSV in which a spreadsheet will not run a user's text as a formula."""
 

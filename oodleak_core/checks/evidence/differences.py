@@ -15,6 +15,7 @@ from oodleak_core.sets.split import OOD_ROLES, SET_NAMES, TESTS, Role
 ONE_LENGTH, MANY_LENGTHS = 0.005, 0.02  # the spread of the log of a set's lengths. bfloat16 rounds to 0.002
 EXACTLY_CENTRED = 0.02  # of the squared mean that sampling alone gives
 STANDARD_SPREAD = (0.5, 1.3)  # of one class's columns, z-scored by all the classes
+NEGATIVE = 0.08  # of a set's squared length. Noise on rectified features gives less
 OFFSET = 0.02  # the least share of a set's squared length that lies in its mean
 ON_THE_GRID, OFF_THE_GRID = 0.9, 0.3  # of a table column's values are also in the fit set
 STEPS, SHUFFLES = 200, 8
@@ -60,7 +61,9 @@ def normalised(samples: Samples) -> Iterator[Difference]:
 
 def z_scored(samples: Samples) -> Iterator[Difference]:
     """One model's features share an offset, and after a ReLU a sign. Z-scoring takes both away."""
-    signed = [role for role, rows in samples.items() if np.mean(rows < 0) > 0.1]
+    signed = [
+        role for role, rows in samples.items() if np.square(rows.clip(max=0)).sum() > NEGATIVE * np.square(rows).sum()
+    ]
     if len(signed) <= sum(rows.min() >= 0 for rows in samples.values()):
         yield from (
             Difference(role, "has negative values and the others have none, as if it was z-scored") for role in signed

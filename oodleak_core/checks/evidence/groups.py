@@ -6,7 +6,7 @@ import pandas as pd
 from oodleak_core.checks.evidence.parts import clusters
 from oodleak_core.checks.evidence.repeats import Repeats, joined
 from oodleak_core.checks.evidence.space import Space
-from oodleak_core.checks.thresholds import GROUP_CHANCE, GROUP_GAP, GROUP_RING, GROUPED_SHARE
+from oodleak_core.checks.thresholds import FEWEST_TO_CLEAR, GROUP_CHANCE, GROUP_GAP, GROUP_RING, GROUPED_SHARE
 from oodleak_core.scoring.neighbours import search
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.labels import UNLABELLED
@@ -55,4 +55,5 @@ def _views(rows: np.ndarray, others: np.ndarray, closeness: float, usual_ring: f
         return np.empty((2, 0), int)
     found = np.hstack([links(part, part) for part in clusters(rows, every_row, len(rows) // SEARCHED_AT_ONCE, seed=0)])
     groups = joined(len(rows), found)
-    return found[:, np.bincount(groups)[groups[found[0]]] <= GROUP_RING]  # a longer chain is a tight class
+    largest = min(GROUP_RING, len(rows) / FEWEST_TO_CLEAR)  # a longer chain of links is a tight class
+    return found[:, np.bincount(groups)[groups[found[0]]] <= largest]

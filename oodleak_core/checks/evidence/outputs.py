@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+from scipy.optimize import linear_sum_assignment
 
-from oodleak_core.checks.thresholds import CLAIMED, FEWEST_CLAIMS, FIRM, UNUSED
+from oodleak_core.checks.thresholds import CLAIMED, FEWEST_CLAIMS, FIRM, SPARE, UNUSED
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.split import Role, Split
 
@@ -42,8 +43,9 @@ def read_outputs(split: Split, fit_set_leaks: bool) -> Outputs | None:
     id_share = np.bincount(id_choice, minlength=count) / len(id_choice)
     sizes = [len(rows) for rows in split.classes("ood_test").values()]
     enough = max(FEWEST_CLAIMS, min(0.01 * len(ood_choice), min(sizes, default=np.inf) / 4))
-    is_claimed = is_unused & (chosen_firmly >= enough) & (chosen_firmly >= CLAIMED * chosen)
-    is_favoured = is_unused & ~is_claimed & (chosen >= enough) & (chosen / len(ood_choice) >= 3 * id_share)
+    draws_ood = is_unused & (chosen >= enough) & (chosen / len(ood_choice) >= 3 * id_share)
+    is_claimed = draws_ood & (chosen_firmly >= np.maximum(enough, CLAIMED * chosen))
+    is_favoured = draws_ood & ~is_claimed
     ood_rows = np.flatnonzero((is_claimed if is_claimed.any() else is_favoured)[ood_choice])
     return Outputs(np.flatnonzero(is_unused), np.flatnonzero(is_claimed), np.flatnonzero(is_favoured), ood_rows, count)
 
@@ -56,15 +58,13 @@ def _choices(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _is_unused(split: Split, role: Role, choice: np.ndarray, is_firm: np.ndarray, count: int) -> np.ndarray:
-    """With labels, an output is used if it is some class's favourite. Without, if many rows choose it firmly."""
+    """With labels, each class takes the output that suits it best. Without, an output is used if many choose it."""
     chosen, firmly = (np.bincount(choice, weights, count) for weights in (None, is_firm))
     usual = np.median(firmly[firmly > 0]) if firmly.any() else 0
+    if len(classes := split.classes(role)) > 1:
+        shares = [np.bincount(choice[rows], minlength=count) / len(rows) for rows in classes.values()]
+        is_spare = np.ones(count, bool)
+        is_spare[linear_sum_assignment(shares, maximize=True)[1]] = False
+        return is_spare & (firmly <= SPARE * usual)  # a coarse label covers several outputs, and uses them all
     # A rare class has few rows too, but they choose its output firmly. Mistakes seldom do.
-    is_unused = (firmly <= UNUSED * usual) & ((firmly <= 1) | (firmly <= chosen / 2))
-    classes = split.classes(role)
-    if len(classes) > 1:
-        is_favourite = np.zeros(count, bool)
-        is_favourite[[np.bincount(choice[rows]).argmax() for rows in classes.values()]] = True
-        has_output_to_spare = count > len(classes)
-        return ~is_favourite & has_output_to_spare & (firmly <= usual / 2)
-    return is_unused
+    return (firmly <= UNUSED * usual) & ((firmly <= 1) | (firmly <= chosen / 2))
