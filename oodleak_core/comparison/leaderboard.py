@@ -116,7 +116,9 @@ class Comparison:
         from oodleak_core.comparison.leaderboard_html import html
         from oodleak_core.views.report import STYLE
 
-        return f"<style>{STYLE}</style>{html.comparison(self.to_dict())}{ledger.as_html(self._inputs)}"
+        shown = "open" if ledger.left_out(self._inputs) else ""
+        inputs = f"<details {shown}><summary>What was read</summary>{ledger.as_html(self._inputs)}</details>"
+        return f"<style>{STYLE}</style>{html.comparison(self.to_dict())}{inputs if self._inputs else ''}"
 
     @property
     def _inputs(self) -> ledger.Ledger:

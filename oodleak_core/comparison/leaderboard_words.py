@@ -57,14 +57,19 @@ def answers(found: Found) -> list[str]:
         title = rows[baseline]["title"]
         gaps = {key: row["against_baseline"] for key, row in rows.items() if key != baseline}
         lines += [_against(rows[key]["title"], title, gaps[key]) for key in own if key != baseline]
-        ahead = [rows[key]["title"] for key, gap in gaps.items() if gap["gap"] > 0 and gap["p"] < LEVEL]
-        lines.append(f"Significantly ahead of {title}: {listing(ahead) or 'no detector'}.")
+        ahead = [rows[key]["title"] for key, gap in gaps.items() if key not in own and _is_ahead(gap)]
+        if set(gaps) - set(own):
+            lines.append(f"Built-in detectors that are significantly ahead of {title}: {listing(ahead) or 'none'}.")
     for row in (rows[key] for key in own if rows[key]["high"] < 0.5):
         lines.append(
             f"{row['title']} is below chance, and was not flipped. A higher score must mean more OOD: "
             f"negated, it would have AUROC {1 - row['auroc']:.3f}."
         )
     return lines
+
+
+def _is_ahead(gap: Found) -> bool:
+    return gap["gap"] > 0 and gap["p"] < LEVEL
 
 
 def _against(title: str, baseline: str, gap: Found) -> str:
@@ -90,7 +95,10 @@ def method(found: Found) -> str:
     test = "a paired t-test" if "auroc_sd" in leader else "DeLong's paired test"
     reference = found["detectors"][found["baseline"]]["title"] if found.get("baseline") else "the leader"
     opening = f"Figures are {', '.join(means)}. " if means else ""
-    return f"{opening}p is from {test} against {reference}, Holm-corrected."
+    apart = ""
+    if found.get("baseline") and 0 < len(found["own_detectors"]) < len(found["detectors"]):
+        apart = " among the added detectors and among the built-in ones separately"
+    return f"{opening}p is from {test} against {reference}, Holm-corrected{apart}."
 
 
 def footnotes(found: Found) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from oodleak_core.checks.thresholds import LEAK_SHARE
 from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.pipeline import audit_split
 from oodleak_core.sets.arrays import MIN_ROWS
@@ -18,7 +19,7 @@ from oodleak_core.support.wording import listing
 from oodleak_core.views.audit import Audit
 
 MOST_ROUNDS = 4  # a search lists only the nearest copies of a row, so another round may find more
-BY_SCORE = "looks like the OOD classes"
+STRAY_ROWS = 5  # that may be left behind in a cleared benchmark, or LEAK_SHARE of the OOD classes' train rows if more
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ def clean(bundle: Bundle, held_out: tuple[str, ...], seed: int, treat_as: Treatm
     sets = {role: replace(each, ids=ids[rows[role]]) for role, each in split.sets.items()}
     about = f"{listing(held_out, 5)} held out of {bundle.title}, under the frozen features of {bundle.model}."
     split = replace(split, sets=sets, treat_as=treat_as, origin=Origin(about, inputs=split.origin.inputs))
-    result = audit_split(split, seed)
+    first = result = audit_split(split, seed)
 
     dropped: list[tuple[int, Role, str]] = []
     for round_number in range(MOST_ROUNDS):
@@ -56,10 +57,22 @@ def clean(bundle: Bundle, held_out: tuple[str, ...], seed: int, treat_as: Treatm
                 )
             dropped += [(rows[role][member], role, reason) for member, reason in sorted(by_member.items())]
             split, rows = split.with_rows(role, kept), {**rows, role: rows[role][kept]}
-        if BY_SCORE in reasons["fit"].values():  # some of those are left behind, where a second audit cannot see them
-            split = replace(split, repaired=RepairRecord(approximate=True, model_was_frozen=split.model.is_frozen))
+        result = audit_split(split, seed)
+
+    left_behind = _leaked_rows(first) - (first.counts["fit"] - len(split.fit))
+    allowed = max(STRAY_ROWS, LEAK_SHARE * np.isin(bundle.train_labels, held_out).sum())
+    if result.verdict == "no_leak_found" and left_behind > allowed:
+        # The rows that were not named are those that a second audit cannot see either.
+        split = replace(split, repaired=RepairRecord(approximate=True, model_was_frozen=split.model.is_frozen))
         result = audit_split(split, seed)
     return Cleaned(split, rows, pd.DataFrame(dropped, columns=["row", "role", "reason"]), result)
+
+
+def _leaked_rows(result: Audit) -> int:
+    """The fewest that the audit allows, or the misfiled rows' own estimate, which counts those that it cannot name."""
+    misfiled = result.checks.get("misfiled_rows")
+    estimate = misfiled.estimate.estimate if misfiled and misfiled.estimate else 0
+    return max(result.leaked_rows.low, estimate) if result.verdict == "leak" else 0
 
 
 def row_ids(bundle: Bundle) -> np.ndarray:
@@ -82,7 +95,5 @@ def _copies(result: Audit) -> Iterator[tuple[Role, np.ndarray, str]]:
 
 def _misfiled(result: Audit) -> Iterator[tuple[Role, np.ndarray, str]]:
     if misfiled := result.checks.get("misfiled_rows"):
-        yield "fit", misfiled.rows, "misfiled"
         for role, members in misfiled.evidence.get("rows_by_set", {}).items():
             yield role, members, "misfiled"
-    yield "fit", result.judgement.removals["score"], BY_SCORE

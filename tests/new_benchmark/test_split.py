@@ -75,6 +75,31 @@ def test_the_lists_leave_out_the_class_and_the_copies_and_audit_as_they_were_rec
     assert (code, "never overwrites" in error, (out / "train.csv").read_bytes()) == (2, True, files["train.csv"])
 
 
+def test_misfiled_rows_are_dropped_from_every_set(tmp_path):
+    in_train, in_test, in_ood = np.arange(200, 1200, 25), N_TRAIN + np.arange(80, 480, 40), N_TRAIN + np.arange(2)
+
+    def misfile(world, features):
+        features[in_train], features[in_test] = world.draw([40])[0], world.draw([10])[0]
+        features[in_ood] = world.draw([0, 2])[0]
+
+    bundle = pictures(tmp_path / "bundle", misfile)
+    made = Benchmark.make(bundle, named(bundle, ["ant"]))
+    assert numbers(made.dropped) >= {*in_train, *in_test} and len(made.dropped) < 56
+    assert set(made.dropped["reason"]) == {"misfiled"} and made.is_cleared
+
+
+def test_misfiled_rows_that_cannot_all_be_named_leave_it_uncleared(run, tmp_path):
+    def misfile(world, features):
+        """ant lies so close to bee that many of its rows pass for bees."""
+        ants = np.r_[:200, N_TRAIN : N_TRAIN + 80, 200:1200:8]
+        features[ants] = world.draw([len(ants)])[0] + 0.55 * (world.centres[1] - world.centres[0])
+
+    bundle, out = pictures(tmp_path / "bundle", misfile), tmp_path / "made"
+    code = run("split", bundle.folder, "--hold-out", "ant", "--out", out)[0]
+    assert len(numbers(pd.read_csv(out / "train.csv")) & set(range(200, 1200, 8))) > 5
+    assert code in (1, 3) and run("audit", out)[0] == code
+
+
 def test_a_benchmark_that_is_not_cleared_says_so(run, tmp_path):
     def with_twins(world, features):
         features[200:400], features[N_TRAIN + 80 : N_TRAIN + 160] = world.draw([200])[0], world.draw([80])[0]
