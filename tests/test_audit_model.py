@@ -11,7 +11,7 @@ from torch.utils import data
 
 from oodleak_core import InputError, audit, audit_model, repair
 from oodleak_core.readers.from_model import opened
-from tests.toys import World
+from tests.toys import HOSTILE, World
 
 
 def extracted(model, fit, id_test=None, ood_test=None, layer=None):
@@ -233,6 +233,14 @@ def test_class_names_that_no_longer_match_the_targets_are_not_used():
         classes, targets = ("ant", "bee", "cat", "dog"), LABELS
 
     assert list(extracted(network(), Edited(ROWS, LABELS)).classes("fit")) == ["0", "1", "2"]
+
+
+def test_a_repair_shows_its_sentences_and_keeps_labels_as_text():
+    sets, labels = World().split(leaked=100)
+    names = np.array([HOSTILE, *"bcdef"])
+    repaired = repair(audit(**sets, **{key: names[values] for key, values in labels.items()}))
+    assert repr(repaired).startswith("Removed 100 fit rows") and "AUROC after" in repr(repaired)
+    assert "&lt;b&gt;x" in repaired._repr_html_() and "<b>x" not in repaired._repr_html_()
 
 
 def test_the_command_prints_its_version(run):

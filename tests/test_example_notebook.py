@@ -14,6 +14,7 @@ def test_the_notebook_goes_from_a_leak_to_the_retrained_models_table(tmp_path, m
     leaked, digits, train = names["leaked"], names["digits"], names["train"].numpy()
     assert (leaked.verdict, names["clean"].verdict) == ("leak", "no_leak_found")
     assert set(names["repaired"].removed["id"].astype(int)) == set(train[digits[train] == 9])
+    assert names["fit_excluded"].judgement.found == ["training_exposure"]
     assert (tmp_path / "audit.html").exists()
     table = names["board"]._repr_html_()
     assert "over 3 runs" in table and "Your margin" in table and "±" in table

@@ -44,13 +44,13 @@ class Session:
             labels = rows.get("class_names" if has_names else "labels", rows.get("labels"))
             return {"": rows["features"], "_logits": rows["logits"], "_ids": rows["ids"], "_labels": labels}
 
-        given: dict[str, Any] = {}
+        given: dict[str, Any] = {"treat_as": "embeddings"}
         for ending in arrays(fit):
             given[f"fit{ending}"], given[f"id_test{ending}"] = arrays(fit)[ending], arrays(id_test)[ending]
             by_set = {name: values for name, rows in ood_sets.items() if (values := arrays(rows)[ending]) is not None}
             given[f"ood_test{ending}"] = by_set.get("ood_test") if list(ood_sets) == ["ood_test"] else by_set or None
         if self.classifier.head_takes_features:
-            head = self.classifier.head
+            head: Any = self.classifier.head
             given["head_weight"] = as_array(head.weight).copy()  # the user may go on training
             given["head_bias"] = None if head.bias is None else as_array(head.bias).copy()
         split = split_from(**{**given, **known})

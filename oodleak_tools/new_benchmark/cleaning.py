@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from oodleak_core.checks.thresholds import LEAK_SHARE
+from oodleak_core.checks.thresholds import MISFILED_DOUBT
 from oodleak_core.explorer.bundle_explorer import Explorer
 from oodleak_core.pipeline import audit_split
 from oodleak_core.sets.arrays import MIN_ROWS
@@ -18,8 +18,8 @@ from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing
 from oodleak_core.views.audit import Audit
 
-MOST_ROUNDS = 4  # a search lists only the nearest copies of a row, so another round may find more
-STRAY_ROWS = 5  # that may be left behind in a cleared benchmark, or LEAK_SHARE of the OOD classes' train rows if more
+MOST_ROUNDS = 4  # rows that were hidden behind those just dropped show in the next round
+BY_SCORE = "among the most OOD-like rows of a set that leaks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,7 @@ class Cleaned:
     rows: Mapping[Role, np.ndarray]  # each set's row numbers in the bundle
     dropped: pd.DataFrame  # the bundle's `row`, the `role` of its set, and the `reason`
     audit: Audit  # of `split`
+    left_behind: int  # the estimate of the leaked fit rows that could not be named, if they are more than strays
 
 
 def clean(bundle: Bundle, held_out: tuple[str, ...], seed: int, treat_as: Treatment | None = None) -> Cleaned:
@@ -37,14 +38,18 @@ def clean(bundle: Bundle, held_out: tuple[str, ...], seed: int, treat_as: Treatm
     ids = row_ids(bundle)
     sets = {role: replace(each, ids=ids[rows[role]]) for role, each in split.sets.items()}
     about = f"{listing(held_out, 5)} held out of {bundle.title}, under the frozen features of {bundle.model}."
-    split = replace(split, sets=sets, treat_as=treat_as, origin=Origin(about, inputs=split.origin.inputs))
+    split = replace(
+        split, sets=sets, treat_as=treat_as or split.treat_as, origin=Origin(about, inputs=split.origin.inputs)
+    )
     first = result = audit_split(split, seed)
 
     dropped: list[tuple[int, Role, str]] = []
     for round_number in range(MOST_ROUNDS):
         reasons: dict[Role, dict[int, str]] = {role: {} for role in rows}
-        # Misfiled rows are dropped once. Asking again and again would peel off the hard rows, and ease the benchmark.
-        for role, members, reason in (*_copies(result), *(_misfiled(result) if round_number == 0 else ())):
+        # The test sets are asked once. Asking again and again would peel off their hard rows, and ease the benchmark.
+        misfiled = [each for each in _misfiled(result) if each[0] == "fit" or round_number == 0]
+        by_score: tuple[Role, np.ndarray, str] = ("fit", result.judgement.removals["score"], BY_SCORE)
+        for role, members, reason in (*_copies(result), *misfiled, by_score):
             for member in members:
                 reasons[role].setdefault(int(member), reason)
         if not any(reasons.values()):
@@ -59,20 +64,25 @@ def clean(bundle: Bundle, held_out: tuple[str, ...], seed: int, treat_as: Treatm
             split, rows = split.with_rows(role, kept), {**rows, role: rows[role][kept]}
         result = audit_split(split, seed)
 
-    left_behind = _leaked_rows(first) - (first.counts["fit"] - len(split.fit))
-    allowed = max(STRAY_ROWS, LEAK_SHARE * np.isin(bundle.train_labels, held_out).sum())
-    if result.verdict == "no_leak_found" and left_behind > allowed:
+    # Rows that were dropped by score are not counted: many of them are clean.
+    left_behind = _leaked_rows(first) - sum(role == "fit" and reason != BY_SCORE for _, role, reason in dropped)
+    fewest, share = MISFILED_DOUBT[0]
+    if left_behind < max(fewest, share * np.isin(bundle.train_labels, held_out).sum()):
+        left_behind = 0
+    was_guessed = any(reason == BY_SCORE for _, _, reason in dropped) and not first.checks["misfiled_rows"].estimate
+    if (left_behind or was_guessed) and result.verdict == "no_leak_found":
         # The rows that were not named are those that a second audit cannot see either.
         split = replace(split, repaired=RepairRecord(approximate=True, model_was_frozen=split.model.is_frozen))
         result = audit_split(split, seed)
-    return Cleaned(split, rows, pd.DataFrame(dropped, columns=["row", "role", "reason"]), result)
+    return Cleaned(split, rows, pd.DataFrame(dropped, columns=["row", "role", "reason"]), result, left_behind)
 
 
 def _leaked_rows(result: Audit) -> int:
-    """The fewest that the audit allows, or the misfiled rows' own estimate, which counts those that it cannot name."""
-    misfiled = result.checks.get("misfiled_rows")
-    estimate = misfiled.estimate.estimate if misfiled and misfiled.estimate else 0
-    return max(result.leaked_rows.low, estimate) if result.verdict == "leak" else 0
+    """The audit's lower bound, or the misfiled check's estimate, which includes the rows that it cannot name."""
+    if not len(result.judgement.removals["score"]):  # labels or copies name them all
+        return 0
+    misfiled = result.checks["misfiled_rows"].estimate
+    return max(result.leaked_rows.low, misfiled.estimate if misfiled else 0)
 
 
 def row_ids(bundle: Bundle) -> np.ndarray:
@@ -94,6 +104,5 @@ def _copies(result: Audit) -> Iterator[tuple[Role, np.ndarray, str]]:
 
 
 def _misfiled(result: Audit) -> Iterator[tuple[Role, np.ndarray, str]]:
-    if misfiled := result.checks.get("misfiled_rows"):
-        for role, members in misfiled.evidence.get("rows_by_set", {}).items():
-            yield role, members, "misfiled"
+    for role, members in result.checks["misfiled_rows"].evidence.get("rows_by_set", {}).items():
+        yield role, members, "misfiled"

@@ -117,6 +117,11 @@ class Benchmark:
             lines.append("There are no image lists, since OpenOOD cannot read paths that are absolute or hold spaces.")
         if not self.is_cleared:
             lines.append(f"This benchmark is not cleared. {self.cleaned.audit.reason}")
+        if self.cleaned.left_behind:
+            lines.append(
+                f"About {self.cleaned.left_behind:,} train rows of the OOD classes could not be named, and some are "
+                "likely still there. Mend the source's labels, or hold out another class."
+            )
         if self.cleaned.audit.checks["class_twins"].status == "found":
             lines.append("Hold out both classes of a pair of twins, or neither.")
         return lines

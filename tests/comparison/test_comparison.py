@@ -226,10 +226,7 @@ def test_the_command_ranks_a_users_leaked_split_twice_and_exports(run, tmp_path)
     np.savez(tmp_path / "a.npz", **sets | {"ood_test": ood_test}, fit_labels=labels["fit"], ood_test_sets=names)
     exports = ["--csv", tmp_path / "a.csv", "--latex", tmp_path / "a.tex"]
     found = json.loads(run("compare", tmp_path / "a.npz", "--ranks", "--json", *exports)[1])
-    assert [each["verdict"] for each in found["conditions"].values()] in (
-        ["leak", "no_leak_found"],
-        ["leak", "inconclusive"],
-    )
+    assert [each["verdict"] for each in found["conditions"].values()] == ["leak", "inconclusive"]
     table = pd.read_csv(io.StringIO((tmp_path / "a.csv").read_text()))
     assert table["detector"].tolist() == list(found["detectors"]) and "'=b_c auroc" in table
     assert table["auroc"].is_monotonic_decreasing
@@ -240,7 +237,8 @@ def test_the_command_ranks_a_users_leaked_split_twice_and_exports(run, tmp_path)
 def test_benchmarks_of_many_splits(run, tmp_path, benchmark, splits, detectors):
     write_bundle(tmp_path, names=NAMES[:5])
     found = json.loads(run("compare", tmp_path, "--benchmark", benchmark, "--splits", 2, "--json")[1])
-    assert (list(found["verdicts"].values()), len(found["detectors"])) == (["no_leak_found"] * splits, detectors)
+    assert (len(found["verdicts"]), len(found["detectors"])) == (splits, detectors)
+    assert "leak" not in found["verdicts"].values()
     row = found["detectors"]["isolation_forest"]
     areas = [part["auroc"] for part in row["parts"].values()]
     assert row["low"] == pytest.approx(max(stats.ttest_1samp(areas, 0).confidence_interval().low, 0))
