@@ -112,14 +112,13 @@ def test_scores_without_features_are_ranked_and_never_cleared(run, tmp_path):
     rng, areas = np.random.default_rng(0), []
     for seed in "ab":
         scores = {f"{name}_conf": rng.normal(mean, 1, 50) for name, mean in (("id_test", 1), ("ood_test", 0))}
-        (tmp_path / seed).mkdir()
-        np.savez(tmp_path / seed / "mine.npz", **scores)
+        np.savez(tmp_path / f"{seed}.npz", **scores)
         areas.append(roc_auc_score(np.arange(100) < 50, np.concatenate(list(scores.values()))))
-    for words, expected in (([tmp_path / "a"], areas[0]), ([tmp_path, "--runs"], np.mean(areas))):
+    for words, expected in (([tmp_path / "a.npz"], areas[0]), ([tmp_path, "--runs"], np.mean(areas))):
         found = json.loads(run("compare", *words, "--json")[1])
         assert [row["auroc"] for row in found["detectors"].values()] == pytest.approx([expected])
         assert found["verdict"] == "not_audited" and found["inputs"]
-    code, printed, _ = run("compare", tmp_path / "a", "--latex", tmp_path / "a.tex")
+    code, printed, _ = run("compare", tmp_path / "a.npz", "--latex", tmp_path / "a.tex")
     assert (code, "nothing was audited" in printed, "Used:" in printed) == (0, True, True)
     assert "Leak audit: not audited." in (tmp_path / "a.tex").read_text()
 
