@@ -186,4 +186,5 @@ def _reaches_the_core(case: Case, test: GroupTest) -> bool:
     # The classifier is noisier than the linear reader, but better at telling a look-alike class apart.
     odds = {role: case.classifier().read(role).ood_odds for role in REQUIRED}
     top_quarter = np.quantile(odds["ood_test"][test.group.rows], 0.75)
-    return 4 * np.count_nonzero(odds["fit"][case.independent["fit"]] > top_quarter) >= CORE_CONFIRMED * in_core
+    confirmed = 4 * int(np.count_nonzero(odds["fit"][case.independent["fit"]] > top_quarter))
+    return confirmed >= CORE_CONFIRMED * in_core

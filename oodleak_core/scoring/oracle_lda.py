@@ -30,7 +30,7 @@ def oracle_lda(id_test: np.ndarray, ood_test: np.ndarray, seed: int) -> np.ndarr
     ids, oods = _Side(id_test, fold_of[~is_ood]), _Side(ood_test, fold_of[is_ood])
     scatters = zip(ids.scatters(), oods.scatters(), strict=True)
     scores = np.empty(len(is_ood))
-    for fold in track(range(FOLDS), "Training the reader"):
+    for fold in track(range(FOLDS), "Training OracleLDA"):
         (scatter, id_ridge), (ood_scatter, ood_ridge) = next(scatters)
         scatter += ood_scatter
         id_mean, ood_mean = (side.origin + side.shifts[fold] for side in (ids, oods))

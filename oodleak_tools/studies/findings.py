@@ -108,7 +108,7 @@ def _perturbation(rows: list[Row]) -> str:
     best = np.mean([row["signature"]["best_unsupervised"] for row in rows])
     on_embeddings = np.mean([auroc_of(row, "mahalanobis") for row in rows])
     return (
-        f"On the perturbation signature the reader's mean AUROC is {reader:.2f}, and the best detector's "
+        f"On the perturbation signature OracleLDA's mean AUROC is {reader:.2f}, and the best detector's "
         f"{best:.2f}. Mahalanobis on plain embeddings gets {on_embeddings:.2f}."
     )
 

@@ -49,7 +49,7 @@ DIFFERENCES = {
     ],
     "perturbation": [
         "The signature is our reconstruction: three numbers for each masked head, all in the trained blocks. A richer "
-        "one, over every block, would give the reader more to work with.",
+        "one, over every block, would give OracleLDA more to work with.",
         "The paper also finds PRS often behind Isolation Forest; its summaries give no figures for that.",
     ],
     "openood": [
@@ -125,7 +125,7 @@ def _perturbation(rows: list[Row]) -> pd.DataFrame:
         reader = f"{row['signature']['decodability']:.3f}"
         detectors = [_auroc_cell(row["signature"], detector) for detector in DETECTORS]
         table[f"{row['model']}, {row['ood']}"] = [reader, *detectors, _auroc_cell(row, "mahalanobis")]
-    return _table(table, "PRS: reader", *(f"PRS: {name}" for name in DETECTORS.values()), "Embeddings: Mahalanobis")
+    return _table(table, "PRS: OracleLDA", *(f"PRS: {name}" for name in DETECTORS.values()), "Embeddings: Mahalanobis")
 
 
 def _openood(rows: list[Row]) -> pd.DataFrame:

@@ -69,7 +69,7 @@ def spectrum_sentence(row: Row) -> str:
     return (
         f"Of {len(table)} directions, OOD rows have over 1.5 times the ID rows' mean square in {(ratios > 1.5).sum()}, "
         f"and less than theirs in {(ratios < 1).sum()}. Mahalanobis sums them all, for a ratio of "
-        f"{table['ood_test'].sum() / table['id_test'].sum():.2f}. The reader picks the direction that it needs."
+        f"{table['ood_test'].sum() / table['id_test'].sum():.2f}. OracleLDA picks the direction that it needs."
     )
 
 

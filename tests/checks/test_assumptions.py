@@ -84,7 +84,7 @@ def test_a_tables_result_does_not_depend_on_its_units(leaked):
     scale = StandardScaler().fit(fit).transform
     distances = NearestNeighbors(n_neighbors=50).fit(scale(fit)).kneighbors(scale(np.vstack([id_test, ood_test])))[0]
     assert other.metrics["knn"].auroc == pytest.approx(roc_auc_score(np.arange(800) >= 600, distances[:, -1]), abs=1e-4)
-    assert repair(other).split.fit[:, 3].min() > 1e9  # the user's own values come back
+    assert repair(other).split.unscaled("fit")[:, 3].min() > 1e9  # the user's own values come back
 
 
 def test_long_tailed_features_are_a_table_with_no_copies():

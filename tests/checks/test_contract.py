@@ -90,7 +90,7 @@ def test_a_check_in_one_new_file_reaches_the_json_the_report_repair_and_the_page
     assert (found["verdict"], found["checks"]["toy"]["status"], found["suspects"]) == ("leak", "found", [3])
     assert "Toy rows: found" in (tmp_path / "a.html").read_text()
     assert [entry["row"] for entry in command("repair a.npz --out b.npz --json")["removed"]] == [3]
-    with serving(APP, **options) as address, chromium() as browser:
+    with serving(APP, **options) as server, chromium() as browser:
         page = browser.new_page()
-        page.goto(address)
+        page.goto(server.address)
         expect(page.locator(".verdict")).to_contain_text("Toy rows: found", timeout=60_000)

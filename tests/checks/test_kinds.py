@@ -38,8 +38,8 @@ def assert_right(settings):
 
 @pytest.fixture(autouse=True)
 def small_draws(monkeypatch):
-    for name, value in (("TRAIN_ROWS", 2000), ("TEST_ROWS", 1200), ("VIEWED_ROWS", (250, 150))):
-        monkeypatch.setattr(kinds, name, value)
+    monkeypatch.setattr(kinds, "TRAIN_ROWS", 2000)
+    monkeypatch.setattr(kinds, "TEST_ROWS", 1200)
 
 
 @pytest.mark.parametrize("seed", [0, 5], ids=["frozen", "trained"])

@@ -103,7 +103,9 @@ def reordered(samples: Samples) -> Iterator[Difference]:
     steps = {role: _steps(rows) for role, rows in samples.items()}
     if _alignment(steps["fit"], steps["fit"]) < SHARED_STRUCTURE:
         return  # the ID classes share no structure, so none can be expected of other rows
-    unlike = [role for role in steps if role != "fit" and _alignment(steps["fit"], steps[role]) < NO_STRUCTURE]
+    unlike: list[Role] = [
+        role for role in steps if role != "fit" and _alignment(steps["fit"], steps[role]) < NO_STRUCTURE
+    ]
     yield from _blamed(
         unlike, "does not vary as the others do, as if its columns were reordered or came from another model"
     )
