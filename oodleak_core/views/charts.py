@@ -191,7 +191,8 @@ def plane(colours: tuple[tuple[str, str], ...] = tuple(CONDITION_COLOURS.items()
     if pick:
         points = points.add_params(alt.selection_point(name="picked", fields=["number"], toggle=False))
     name = base.transform_filter("datum.chosen").mark_text(dy=17, fontWeight=700, fontSize=12, color=GUIDE)
-    return points + zone + zone_name + chance + name.encode(across, up, text="held_out:N")
+    # The zone lies under the points, or it would take their tooltips.
+    return zone + zone_name + chance + points + name.encode(across, up, text="held_out:N")
 
 
 def _share_axis() -> alt.X:

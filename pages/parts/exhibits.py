@@ -118,7 +118,7 @@ def _cards(scene: Scene, role: Role, rows: np.ndarray) -> list[dict[str, Any]]:
     for card in cards:
         card["place"] = f"{SET_NAMES[role]} row {card['row']}"
         if card.get("file"):
-            card["place"] += f" · row {card['file_row']} of {card['file']}"
+            card["origin"] = f"row {card['file_row']} of {card['file']}"
         if role in scene.rows:  # a validation set is on no map, and has no previews
             card.update(scene.previews.loc[scene.rows[role][card["row"]]])
     return cards

@@ -54,9 +54,9 @@ def test_a_point_of_the_plane_can_be_picked_a_second_time(page, address):
     plane.scroll_into_view_if_needed()
     idle(page)
     first, box = setting.input_value(), plane.bounding_box()
-    # In from the top right corner, where the clean settings crowd.
-    for step in range(5, 100):
-        plane.hover(position=(place := {"x": box["width"] - 3 * step, "y": 20 + step}))
+    for step in range(60):  # down and in from the top right corner, where the clean settings crowd
+        plane.hover(position=(place := {"x": box["width"] - 6 - step / 2, "y": 20 + step}))
+        page.wait_for_timeout(50)
         if page.locator("#vg-tooltip-element.visible").count():
             break
     for _ in range(2):
