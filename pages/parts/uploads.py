@@ -81,7 +81,7 @@ def _list_files() -> None:
         for file in paths():
             others = [other for other in paths() if other != file]
             label = plain(str(file.relative_to(_folder())) if _uploaded() else file.name or str(file))
-            st.button(label, f"remove-{file}", "Remove", _use, (others,), icon=":material/close:")
+            st.button(label, f"remove-{hash(file)}", "Remove", _use, (others,), icon=":material/close:")
         if len(paths()) > 1:
             st.button("Remove all", on_click=_use, args=([],), type="tertiary")
     if 0 < len(newest) < len(paths()):
