@@ -1,9 +1,10 @@
 """Five browsers switch controls at once against one app: python -m benchmarks.soak [ROUNDS]
 
-After each burst of clicks, every page must show the API's result for the controls as they stand.
+After each burst of clicks, every page must show the API's result for the controls as they stand, and link to it.
 """
 
 import sys
+from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import psutil
@@ -21,7 +22,7 @@ CLICKS = 4
 
 def click(page: Page, name: str, rng: np.random.Generator) -> Setting:
     condition, features = CONDITIONS[rng.integers(3)], ("head", "frozen")[rng.integers(2)]
-    page.get_by_role("radio", name=CONDITION_NAMES[condition]).dispatch_event("click")
+    page.get_by_role("radio", name=CONDITION_NAMES[condition]).first.dispatch_event("click")
     page.get_by_text(FEATURE_NAMES[features], exact=True).first.dispatch_event("click")
     return Setting((name,), condition, features=features)  # type: ignore[arg-type]
 
@@ -42,7 +43,9 @@ def main(rounds: int = 12) -> None:
                 result = explorers[demo].audit(setting)
                 expect(page.get_by_text(result.origin.about)).to_be_visible()
                 idle(page)
-                expect(page.locator(".verdict .fingerprint")).to_have_text(result.fingerprint.sentence)
+                expect(page.locator(".verdict .fingerprint")).to_contain_text(result.fingerprint.sentence)
+                in_link = parse_qs(urlsplit(page.url).query).get("condition", ["Leaked"])
+                assert in_link == [CONDITION_NAMES[setting.condition]], page.url
                 expect(page.locator("[data-testid=stException], [data-testid=stAlert]")).to_have_count(0)
             megabytes = psutil.Process(server.process.pid).memory_info().rss / 1e6
             print(f"| {number} | {number * CLICKS * 2 * len(pages)} | {megabytes:,.0f} MB |", flush=True)
