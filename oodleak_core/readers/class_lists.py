@@ -1,6 +1,5 @@
 """Lists of classes, as users type them or keep them in a text, CSV, JSON or YAML file."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from oodleak_core.readers.naming import role_of, words_of
-from oodleak_core.readers.text import read_text
+from oodleak_core.readers.naming import file_words, names_training_classes, role_of, words_of
+from oodleak_core.readers.text import check_distinct, parse_json, read_text
 from oodleak_core.sets.labels import class_list, is_number
 from oodleak_core.support.errors import InputError, reading
 from oodleak_core.support.paths import user_path
@@ -18,6 +17,7 @@ from oodleak_core.support.wording import listing
 FILE_NAME = re.compile(
     r".+\.(txt|csv|tsv|json|jsonl|ya?ml|names|lst|list|xlsx?|np[yz]|pkl|pt)['\"]?|[.~]+/.*", re.IGNORECASE
 )
+LIST_SUFFIXES = ("", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".names", ".lst", ".list")
 LIST_KEYS = {"names", "classes", "class_names", "labels", "categories", "id2label", "class_to_idx", "trained_on"}
 OPPOSITES = ({"known", "unknown"}, {"seen", "unseen"}, {"id", "ood"}, {"in", "out"}, {"train", "ood"})
 
@@ -56,8 +56,9 @@ def read_class_list(file: str | Path) -> list[str]:
         raise InputError(f"There is no file {path}.")
     with reading(path):
         text, suffix = read_text(path), path.suffix.lower()
-        if suffix in (".json", ".yaml", ".yml"):  # BaseLoader keeps every name a string, even `no` and `007`
-            entries = _nested(json.loads(text) if suffix == ".json" else yaml.load(text, yaml.BaseLoader), path.name)
+        if suffix in (".json", ".yaml", ".yml"):
+            parse = parse_json if suffix == ".json" else _parse_yaml
+            entries = _nested(parse(text, path.name), path.name)
         else:
             entries = _entries(text, path.name)
     if not entries:
@@ -65,15 +66,35 @@ def read_class_list(file: str | Path) -> list[str]:
     return entries
 
 
+def training_classes_in(file: Path) -> list[str]:
+    """The classes in a file whose name says that the model trained on them. Empty for any other file."""
+    words = file_words(file.name)
+    if file.suffix.lower() not in LIST_SUFFIXES or not names_training_classes(words):
+        return []
+    entries = read_class_list(file)
+    cells = [cell for entry in entries for cell in re.split(r"[,;:\t]", entry)]
+    could_be_labels = "trained" not in words and len(set(cells)) < len(cells)
+    return [] if could_be_labels else entries
+
+
 def typed_classes(text: str) -> list[str]:
     """The classes in a text box, which never names a file."""
     return _entries(text, "The list of classes")
 
 
+def _parse_yaml(text: str, name: str) -> Any:
+    class Loader(yaml.BaseLoader):  # it keeps every name a string, even `no` and `007`
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            check_distinct(name, "key", (str(key.value) for key, _ in node.value))
+            return super().construct_mapping(node, deep)
+
+    return yaml.load(text, Loader)
+
+
 def _entries(text: str, name: str) -> list[str]:
     if re.match(r"\s*(\[.*\]|\{.*\})\s*$", text, re.DOTALL):  # JSON, or Python's print of a list or a dict
         with reading(Path(name)):
-            return _nested(yaml.load(text, yaml.BaseLoader), name)
+            return _nested(_parse_yaml(text, name), name)
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;")]
     cells = [cell.strip(" \"'#[]") for line in lines for cell in re.split(r"[,;:\t]", line)]
     if len(cells) > len(lines) and any(pair <= set(map(str.casefold, cells)) for pair in OPPOSITES):

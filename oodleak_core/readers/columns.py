@@ -201,6 +201,8 @@ def _kind_of_file(file: str, unnamed: Columns, known: set[str], interview: Inter
     is_one_family = len(unnamed) > 1 and len(set(map(family_of, unnamed))) == 1
     if kind == "scores" and is_one_family:  # a score for each class
         return None if "scores" in known else "logits"
+    if kind == "conf" and is_one_family:
+        return UNKNOWN
     if kind in ("scores", "conf") or (kind not in (IGNORED, *known) and len(unnamed) == 1):
         return kind
     return UNKNOWN if {"metadata", "meta", "label", "labels"} & set(words) and not is_one_family else None

@@ -9,7 +9,7 @@ import pandas as pd
 from oodleak_core.readers.columns import place_among_names
 from oodleak_core.readers.found_sets import SCORES, FoundSet, is_minus_one, role_in_file
 from oodleak_core.readers.named_arrays import PICTURES, PREDICTIONS, UNKNOWN, NamedArray
-from oodleak_core.readers.naming import KINDS, ROLE_WORDS, file_words, role_of, words_of
+from oodleak_core.readers.naming import KINDS, ROLE_WORDS, file_words, names_training_classes, role_of, words_of
 from oodleak_core.readers.questions import IGNORED, Interview
 from oodleak_core.sets.labels import as_texts, as_words
 from oodleak_core.support.errors import InputError
@@ -25,6 +25,9 @@ def attach(sets: list[FoundSet], arrays: list[NamedArray], interview: Interview)
         owners = _of_its_length(array, named)
         if reason := _reason_to_leave_out(array, owners, sets):
             unused.append(replace(array, note=reason))
+        elif not owners and _could_be_training_classes(array):
+            text = f"{array.source} may list the training classes. If so, save them one a line, as trained_on.txt."
+            interview.ask(array.name, text)
         elif array.kind == UNKNOWN:
             _ask_kind(array, sets, interview)
         elif len(owners) == 1:
@@ -45,6 +48,8 @@ def _reason_to_leave_out(array: NamedArray, owners: list[FoundSet], sets: list[F
         return None if is_of_a_missing_set else array.note
     if owners:
         return "its set is left out" if all(found.role == IGNORED for found in owners) else None
+    if _could_be_training_classes(array):
+        return None
     if not sets:
         return None if array.kind == UNKNOWN else "there is no set for it"
     if array.values.ndim > 1 or any(len(found) == array.length for found in sets):
@@ -54,6 +59,10 @@ def _reason_to_leave_out(array: NamedArray, owners: list[FoundSet], sets: list[F
     if is_list_of_names or (array.kind == UNKNOWN and not names_a_set):
         return "it does not have an entry for each row of a set"
     return None
+
+
+def _could_be_training_classes(array: NamedArray) -> bool:
+    return names_training_classes(words_of(array.key)) or names_training_classes(array.own_file_words)
 
 
 def _why_it_has_no_set(array: NamedArray, named: list[FoundSet], sets: list[FoundSet]) -> str:

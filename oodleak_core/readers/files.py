@@ -9,13 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from oodleak_core.readers import folders
+from oodleak_core.readers.class_lists import training_classes_in
 from oodleak_core.readers.formats import Saved, read_file
 from oodleak_core.readers.interpreting import Reading, interpret
 from oodleak_core.readers.joining import join
 from oodleak_core.readers.labelled_data import bundle_of
 from oodleak_core.readers.named_arrays import file_names
 from oodleak_core.readers.questions import BY_CHOICE, IGNORED, MOST_ASKED, Interview, option_for
+from oodleak_core.readers.shards import missing_shards
 from oodleak_core.readers.training_classes import add_to_bundle, add_to_split, as_options
 from oodleak_core.sets.bundle import Bundle, write_manifest
 from oodleak_core.sets.ledger import Entry
@@ -122,14 +126,19 @@ def read_files(paths: Iterable[str | Path]) -> Contents:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ThreadPoolExecutor(1) as hasher:
         files = folders.list_files(given, Path(scratch))
         wanted, unread, passed_over = folders.sort_out(files)
-        saved, hashes = {}, {}
+        saved: dict[str, Saved] = {}
+        hashes = {}
         for name in track(wanted, "Reading files"):
             try:
-                saved[name] = read_file(files[name])
+                classes = training_classes_in(files[name])
+                saved[name] = {"trained_on": np.array(classes)} if classes else read_file(files[name])
                 hashes[name] = hasher.submit(_sha256, files[name])
             except InputError as error:
                 unread[name] = str(error).replace(files[name].name, name, 1)
         digests = {name: digest.result() for name, digest in hashes.items()}
+    unread |= missing_shards(wanted)
+    for name, arrays in saved.items():
+        unread |= {f"{name}:{gap}": f"In {name}: {text}" for gap, text in missing_shards(arrays).items()}
     return Contents(files, saved, unread, passed_over, digests, tuple(map(str, folders.labels_of(given))))
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
 
-from oodleak_core.readers.naming import role_of, words_of
+from oodleak_core.readers.formats import PICKLES, READERS
+from oodleak_core.readers.naming import file_words, names_training_classes, role_of, words_of
 from oodleak_core.readers.tables import open_zip
 from oodleak_core.sets.bundle import MANIFEST, ROWS, SPLIT, SPLIT_ROWS
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.support.errors import InputError, reading
-from oodleak_core.support.paths import IMAGE_SUFFIXES, natural_order, visible_files
+from oodleak_core.support.paths import IMAGE_SUFFIXES, files_below, natural_order
 from oodleak_core.support.wording import counted
 
 MAX_FILES = 500
@@ -25,6 +26,8 @@ DOCUMENTS = re.compile(
     r"|(notes?|log|config|args|hparams|manifest|state|dataset_(info|infos|dict)|projector_config)\.(txt|json|pbtxt)"
     r"|thumbs\.db|desktop\.ini|~\$.*|events\.out\.tfevents.*"
 )
+SCRIPTS = (".py", ".pyc", ".ipynb", ".sh")
+DOCUMENT, HIDDEN = "a document, a script or a setting", "hidden, and not named as data"
 # What `oodleak split` and `oodleak embed` write beside a split.npz, by the file that shows which of them it was.
 COMPANIONS = [
     (
@@ -52,7 +55,7 @@ def list_files(paths: list[Path], scratch: Path) -> dict[str, Path]:
             path = _unpacked(path, scratch / str(number))
         if is_bundle(path) and not (path / SPLIT).exists():
             raise InputError(f"{label} is a bundle, with no OOD set. Open its folder alone, and hold a class out.")
-        for file in visible_files(path) if path.is_dir() else [path]:
+        for file in files_below(path) if path.is_dir() else [path]:
             names[file] = label / file.relative_to(path).as_posix()
     shared = _shared_depth(names.values())
     files = {"/".join(name.parts[shared:]).encode(errors="replace").decode(): file for file, name in names.items()}
@@ -67,6 +70,8 @@ def sort_out(files: dict[str, Path]) -> tuple[list[str], dict[str, str], list[En
         folder, _, inside = name.partition("/")
         if reason := _reason_to_pass_over(name, files):
             passed_over.append(Entry(name, None, reason))
+        elif file.is_dir():
+            unread[name] = f"{name} is named as a set, but hidden folders are not read. Rename it."
         elif file.suffix.lower() in IMAGE_SUFFIXES:
             pictures[f"{folder}/" if inside else f"*{file.suffix}"] += 1
         else:
@@ -85,8 +90,21 @@ def _reason_to_pass_over(name: str, files: dict[str, Path]) -> str | None:
     for markers, pattern, what in COMPANIONS:
         if SPLIT in files and any(marker in files for marker in markers) and re.fullmatch(pattern, name):
             return what
-    is_document = len(files) > 1 and DOCUMENTS.fullmatch(PurePosixPath(name.casefold()).name)
-    return "a document, a script or a setting" if is_document else None
+    return why_no_data(files[name]) if len(files) > 1 else None
+
+
+def why_no_data(file: Path) -> str | None:
+    """What its name shows a file to be, if that cannot be a set or the training classes."""
+    words, suffix = file_words(file.name.lstrip(".")), file.suffix.lower()
+    if names_training_classes(words) and suffix not in SCRIPTS:
+        return None
+    if DOCUMENTS.fullmatch(file.name.casefold()):
+        return DOCUMENT
+    if not file.name.startswith("."):
+        return None
+    if file.is_dir() or suffix in (".json", ".txt"):  # tools keep their settings in these
+        return None if role_of(words) else HIDDEN
+    return None if suffix in (*READERS, *PICKLES, ".zip", ".icloud") else HIDDEN  # iCloud's stands for an absent file
 
 
 def labels_of(given: list[Path]) -> dict[PurePosixPath, Path]:
@@ -108,9 +126,10 @@ def _shared_depth(paths: Iterable[PurePath]) -> int:
 def _unpacked(path: Path, folder: Path) -> Path:
     """`extractall` makes no links, and keeps every member inside the folder."""
     with reading(path), open_zip(path) as archive:
-        names = archive.namelist()
-        if len(names) > MAX_ZIP_MEMBERS or len(set(names)) < len(names):
-            raise InputError(f"{path.name} must hold at most {MAX_ZIP_MEMBERS:,} files, each with its own name.")
+        if len(archive.infolist()) > MAX_ZIP_MEMBERS:
+            raise InputError(f"{path.name} must hold at most {MAX_ZIP_MEMBERS:,} files.")
         folder.mkdir()
         archive.extractall(folder)
+        if sum(file.is_file() for file in folder.rglob("*")) < sum(not each.is_dir() for each in archive.infolist()):
+            raise InputError(f"{path.name} has files that unpack to one name, as a.npy and ./a.npy do. Rename them.")
     return folder

@@ -1,6 +1,5 @@
 """The arrays and tables in one file, by the names that the file gives them."""
 
-import json
 import math
 import pickle
 import shutil
@@ -19,10 +18,10 @@ from oodleak_core.readers import tables
 from oodleak_core.readers.columns import is_text
 from oodleak_core.readers.label_names import class_names
 from oodleak_core.readers.naming import column_key, fields_of, words_of
-from oodleak_core.readers.text import read_text
+from oodleak_core.readers.text import parse_json, read_text
 from oodleak_core.sets import arrays
 from oodleak_core.support import errors
-from oodleak_core.support.errors import InputError, check_size, reading
+from oodleak_core.support.errors import InputError, check_size, reading, saved_twice
 from oodleak_core.support.wording import listing
 
 Saved = dict[str, np.ndarray | tables.Table]
@@ -73,7 +72,7 @@ def _json(path: Path) -> Named:
         else:
             yield name, saved
 
-    return flattened("", json.loads(read_text(path)))
+    return flattened("", parse_json(read_text(path), path.name))
 
 
 def _npy(path: Path) -> Named:
@@ -111,6 +110,8 @@ def _header(source: str, stream: IO[bytes], size: int) -> tuple[tuple[int, ...],
         )
     if stream.tell() + math.prod(shape) * max(dtype.itemsize, 1) > size:
         raise InputError(f"{source} is cut short. Copy or save it again.")
+    if stream.tell() + math.prod(shape) * dtype.itemsize < size:
+        raise saved_twice(source)
     return shape, fortran, dtype
 
 
@@ -150,17 +151,21 @@ def _torch(path: Path) -> Named:
     with path.open("rb") as stream:
         if stream.read(1) not in (b"", b"P", b"\x80"):  # a zip, or a pickle as torch wrote before 1.6
             raise InputError(f"{path.name} is not a file that torch.save wrote. If it is text, name it .csv or .txt.")
-    if zipfile.is_zipfile(path):
+    if is_zip := zipfile.is_zipfile(path):
         tables.open_zip(path).close()
     import torch
 
     try:
-        return _nested(path, "", torch.load(path, "cpu", weights_only=True))
+        with path.open("rb") as stream:
+            saved = torch.load(stream, "cpu", weights_only=True)
+            if not is_zip and stream.read(1):
+                raise saved_twice(path.name)
     except pickle.UnpicklingError:
         raise InputError(
             f"{path.name} is damaged, or holds pickled objects, which are not safe to open. "
             "Save tensors only, or a dict of them."
         ) from None
+    return _nested(path, "", saved)
 
 
 def _safetensors(path: Path) -> Named:
@@ -185,6 +190,8 @@ def _nested(path: Path, name: str, saved: Any) -> Named:
     elif isinstance(saved, tuple) and not name:
         yield from _nested(path, name, {f"arr_{place}": item for place, item in enumerate(saved)})
     elif isinstance(saved[0], Mapping):
+        if any(item.keys() != saved[0].keys() for item in saved):
+            raise InputError(f"{path.name} holds a list of dicts whose keys differ. Give them all the same keys.")
         joined = _joined(path, [[item[key] for key in saved[0]] for item in saved])
         yield from _nested(path, name, dict(zip(saved[0], joined, strict=True)))
     elif isinstance(saved[0], list | tuple) and hasattr(saved[0][0], "numel"):

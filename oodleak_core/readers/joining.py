@@ -46,7 +46,11 @@ def name_detectors(sets: list[FoundSet], interview: Interview) -> list[NamedArra
     for detector, arrays in by_detector.items():
         missing = listing(found.name for found in tests if found not in arrays)
         for found, array in arrays.items():
-            if missing:
+            if missing and array.key in found.features.columns:
+                interview.ask(
+                    array.file, f"{array.file} is named as scores, but has the features' columns.", "features"
+                )
+            elif missing:
                 unused.append(replace(array, note=f"there are no such scores for {missing}"))
             else:
                 found.beside.append(replace(array, words=(detector.name,)))

@@ -11,9 +11,12 @@ from oodleak_core.readers.tables import ARROW, column_key, open_arrow
 
 def class_names(file: Path) -> dict[str, list[str]]:
     """By column."""
-    if file.suffix.lower() not in (".parquet", *ARROW):
+    if file.suffix.lower() in ARROW:
+        schema = open_arrow(pyarrow.memory_map(str(file))).schema
+    elif file.suffix.lower() == ".parquet":
+        schema = pyarrow.parquet.read_schema(file)
+    else:
         return {}
-    schema = open_arrow(file).schema if file.suffix.lower() in ARROW else pyarrow.parquet.read_schema(file)
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     return {column_key(name): feature["names"] for name, feature in features.items() if "names" in feature}
 

@@ -50,6 +50,10 @@ class NamedArray:
         return tuple(word for word in set_words(file_words(self.file)) if word not in ("tensors", "metadata", "meta"))
 
     @property
+    def own_file_words(self) -> Words:
+        return file_words(self.file.rpartition("/")[2])
+
+    @property
     def name(self) -> str:
         """What an answer can call it without meaning anything else."""
         return f"{self.file}:{self.key}" if self.key else self.file
@@ -87,9 +91,11 @@ class NamedArray:
 
 def shared_name(array: NamedArray) -> str:
     """The project's own name for an array that belongs to the model or the whole split. Empty for any other."""
-    found = SHARED_NAME.fullmatch(array.key or "_".join(file_words(array.file.rpartition("/")[2])))
-    if not found:
-        return ""
+    name, values = array.key or "_".join(array.own_file_words), array.values
+    found = SHARED_NAME.fullmatch(name)
+    if not found:  # `train_classes` with repeats is each row's label
+        is_list = naming.names_training_classes(words_of(name)) and _is_flat(values) and values.dtype.kind in "iuSUO"
+        return "trained_on" if is_list and len(set(map(str, values.flat))) == values.size else ""
     return f"head_{found['part']}" if found["part"] else found[0]
 
 
@@ -179,8 +185,15 @@ def _by_name_and_shape(array: NamedArray) -> NamedArray:
     if kind is None and values.ndim > 1:
         kind, words = named(False)
         kind = kind or ("features" if values.dtype.kind in "fiubO" else None)
+    if kind == IGNORED and not _is_flat(values) and not _are_probabilities(values):
+        return replace(array, words=words, note="It is named as probabilities, but its rows do not sum to 1.")
     note = PREDICTIONS if kind == IGNORED else ""
     return replace(array, values=values, kind=kind or UNKNOWN, words=words, note=note)
+
+
+def _are_probabilities(values: np.ndarray) -> bool:
+    first = values[:1000]
+    return values.dtype.kind in "fiub" and bool((first >= 0).all()) and np.allclose(first.sum(-1), 1, atol=0.05)
 
 
 def _shaped(array: NamedArray) -> NamedArray:

@@ -51,6 +51,10 @@ FIELD_WORDS = frozenset().union(*FIELDS.values())
 _KNOWN = ROLE_WORDS | FIELD_WORDS | FILLERS
 _GLUED = re.compile("(ood)(.+)|({0})({0}|\\d+)".format("|".join(sorted(_KNOWN))))
 _SHARD = re.compile(r"\b((shard|part|chunk|batch|rank) ?\d+( of \d+)?|\d+ of \d+)\b")  # not train_0: it may be a seed
+_TRAINED = r"(train|training|trained ?(on)?|pretrain\w*|fit|known|seen|id)"
+_TRAINING_CLASSES = re.compile(
+    rf"(.* )?(trained ?on|{_TRAINED} (classes|categories|class ?(names|list))|classes {_TRAINED})( list)?"
+)
 
 
 def column_key(name: object) -> str:
@@ -92,6 +96,12 @@ def role_of(words: Iterable[str]) -> str | None:
     if has(VALIDATION):
         return "id_val"
     return "id_test" if has(TEST | ID) else None
+
+
+def names_training_classes(words: Words) -> bool:
+    """As `trained_on`, `train_classes` and `cifar_known_class_names` do."""
+    is_denied = not (OOD | EITHER | {"not", "non", "never"}).isdisjoint(words)
+    return not is_denied and _TRAINING_CLASSES.fullmatch(" ".join(words)) is not None
 
 
 def whole_of(words: Words) -> Words:

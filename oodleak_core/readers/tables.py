@@ -2,7 +2,7 @@
 
 import csv
 import io
-import json
+import mmap
 import re
 import zipfile
 from collections import Counter
@@ -19,9 +19,8 @@ import pyarrow.parquet
 
 from oodleak_core.readers.naming import column_key as column_key
 from oodleak_core.readers.naming import role_of, words_of
-from oodleak_core.readers.text import read_text
-from oodleak_core.support.errors import InputError, check_size, reading
-from oodleak_core.support.wording import listing
+from oodleak_core.readers.text import check_distinct, parse_json, read_text
+from oodleak_core.support.errors import InputError, check_size, reading, saved_twice
 
 TEXT, ARROW, EXCEL = (".csv", ".tsv", ".txt", ".gz"), (".feather", ".arrow"), (".xlsx", ".xls")
 SUFFIXES = (*TEXT, ".parquet", *ARROW, *EXCEL, ".jsonl", ".json")
@@ -30,6 +29,8 @@ NO_SEPARATOR = "\x1f"  # it is in no file, which then has one column
 HEADER_WITHIN_LINES = 50
 LONE_HEADERS = ("label", "labels", "class", "target", "id", "path", "name", "split", "group")
 NUMBER = re.compile(r"\s*[-+−]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?\s*", re.IGNORECASE)
+THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}\.\d{3}\s*")
+ZIP_HEADER_BYTES = 30
 IsText = Callable[[str], bool]
 
 
@@ -64,10 +65,10 @@ def read_sheets(path: Path, is_text: IsText) -> dict[str, Table]:
         elif suffix in ARROW:
             frame = _arrow(path)
         elif suffix == ".jsonl":
-            frame = pd.DataFrame([json.loads(line) for line in read_text(path).split("\n") if line.strip()])
+            frame = pd.DataFrame([parse_json(line, path.name) for line in read_text(path).split("\n") if line.strip()])
         elif suffix != ".json":
             return {"": _delimited(path.name, read_text(path), is_text)}
-        elif (records := json_frame(json.loads(read_text(path)))) is not None:
+        elif (records := json_frame(parse_json(read_text(path), path.name))) is not None:
             frame = records
         else:
             raise InputError(f"{path.name} is JSON, but not a table.")
@@ -108,25 +109,34 @@ def json_frame(saved: Any) -> pd.DataFrame | None:
 def open_zip(path: Path) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(path)
     check_size(path, sum(member.file_size for member in archive.infolist()))
+    check_distinct(path.name, "member", archive.namelist())
+    if min((member.header_offset for member in archive.infolist()), default=0) >= ZIP_HEADER_BYTES:
+        raise saved_twice(path.name)  # zipfile reads only the last of several archives
     return archive
 
 
-def open_arrow(path: Path) -> Any:
+def open_arrow(source: pyarrow.MemoryMappedFile) -> Any:
     """Feather is Arrow's file format. Hugging Face saves its stream format."""
-    source = pyarrow.memory_map(str(path))
     is_file = source.read_at(6, 0) == b"ARROW1"
     return pyarrow.ipc.open_file(source) if is_file else pyarrow.ipc.open_stream(source)
 
 
+def check_one_table(path: Path, mark: bytes = b"PAR1") -> None:
+    """Parquet and Feather begin and end with a mark, so two in a row are where a second file was appended."""
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data.find(mark + mark) >= 0:
+            raise saved_twice(path.name)
+
+
 def _keys(name: str, columns: Any) -> list[str]:
     keys = [column_key(column) or f"unnamed:_{place}" for place, column in enumerate(columns)]
-    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
-        raise InputError(f"{name} has more than one column called {listing(repeated)}.")
+    check_distinct(name, "column", keys)
     return keys
 
 
 def _parquet(path: Path) -> pd.DataFrame:
     layout = pyarrow.parquet.read_metadata(path)
+    check_one_table(path)
     groups = [layout.row_group(at) for at in range(layout.num_row_groups)]
     values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
     check_size(path, max(4 * values, sum(group.total_byte_size for group in groups)))
@@ -134,13 +144,17 @@ def _parquet(path: Path) -> pd.DataFrame:
 
 
 def _arrow(path: Path) -> pd.DataFrame:
-    reader, size, batches = open_arrow(path), 0, []
+    source = pyarrow.memory_map(str(path))
+    reader, size, batches = open_arrow(source), 0, []
+    check_one_table(path, b"ARROW1")
     is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
     for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
         batch.validate(full=True)  # pyarrow trusts the offsets in a file, and would crash on damaged ones
         size += batch.nbytes
         check_size(path, size)
         batches.append(batch)
+    if not is_file and source.tell() < source.size():
+        raise saved_twice(path.name)
     return pyarrow.Table.from_batches(batches, reader.schema).to_pandas()
 
 
@@ -148,8 +162,25 @@ def _workbook(path: Path, is_text: IsText) -> dict[str, Table]:
     if zipfile.is_zipfile(path):
         open_zip(path).close()
     sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    for sheet in sheets.values():
+        _check_points(path.name, sheet, is_text)
     texts = {str(name): sheet.to_csv(sep="\t", header=False, index=False) for name, sheet in sheets.items()}
     return {name: _delimited(path.name, text, is_text) for name, text in texts.items() if text.strip()}
+
+
+def _check_points(name: str, sheet: pd.DataFrame, is_text: IsText) -> None:
+    """Excel leaves 1.920 as text when it was typed or pasted by another country's rules."""
+    for _, column in sheet.items():
+        texts = {row: cell for row, cell in enumerate(column, 1) if isinstance(cell, str)}
+        pointed = {row: cell for row, cell in texts.items() if "." in cell and NUMBER.fullmatch(cell)}
+        if not pointed or not all(map(THOUSANDS.fullmatch, pointed.values())):
+            continue
+        if not any(is_text(column_key(cell)) for cell in islice(texts.values(), HEADER_WITHIN_LINES)):
+            row, cell = next(iter(pointed.items()))
+            raise InputError(
+                f"Row {row} of {name} has '{cell}' as text, and its point may mark thousands or decimals. "
+                "Store that column's cells as numbers."
+            )
 
 
 def _delimited(name: str, text: str, is_text: IsText) -> Table:

@@ -23,6 +23,13 @@ def check_size(path: Path, size: int) -> None:
         )
 
 
+def saved_twice(source: str) -> InputError:
+    return InputError(
+        f"{source} holds more than can be read from it, as when one open file is saved into twice. "
+        "Save the parts joined, or each in a file of its own."
+    )
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Name the file and the cause when a library cannot read it. On damaged bytes they raise errors of every kind."""

@@ -32,9 +32,20 @@ def natural_order(name: str | Path) -> list[tuple[str, int]]:
     return [(text, int(digits or -1)) for text, digits in pieces]
 
 
-def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """Every file below `folder`, in order. Unlike rglob it follows links to folders, though not round in a circle."""
+def visible_files(folder: Path) -> list[Path]:
+    return [file for file in files_below(folder) if not file.name.startswith(".")]
+
+
+def files_below(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """Every file below `folder` but macOS's own, in order. A folder whose name begins with a dot counts as one file.
+
+    Unlike rglob it follows links to folders, though not round in a circle.
+    """
     if (real := folder.resolve()) in above:
         return []
-    entries = sorted(entry for entry in folder.glob("*") if not entry.name.startswith((".", "__MACOSX")))
-    return [file for entry in entries for file in (visible_files(entry, (*above, real)) if entry.is_dir() else [entry])]
+    files = []
+    for entry in sorted(folder.glob("*")):
+        if not entry.name.startswith(("._", ".DS_Store", "__MACOSX")):
+            is_opened = entry.is_dir() and not entry.name.startswith(".")
+            files += files_below(entry, (*above, real)) if is_opened else [entry]
+    return files

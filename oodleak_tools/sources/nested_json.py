@@ -1,6 +1,5 @@
 """Parts inside one JSON object, as CLINC150 has them: `{"train": [[text, label], …], "oos_test": …}`."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from oodleak_core.readers.tables import column_key
-from oodleak_core.readers.text import read_text
+from oodleak_core.readers.text import parse_json, read_text
 from oodleak_tools.sources import names
 
 
@@ -18,7 +17,7 @@ def read_nested_json(file: Path, text_column: str) -> tuple[dict[str, pd.DataFra
     Rows that are lists get the columns "1", "2", …, as in a table without a header.
     """
     try:
-        content = json.loads(read_text(file))
+        content = parse_json(read_text(file), file.name)
     except ValueError:
         return None  # the reader of tables says what is wrong with it
     if not isinstance(content, dict) or not any(names.role_named(key) in ("fit", "id_test") for key in content):

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,14 +11,15 @@ import xxhash
 from PIL import Image
 from platformdirs import user_cache_path
 
-from oodleak_core.readers.folders import DOCUMENTS
+from oodleak_core.readers.folders import DOCUMENT, why_no_data
 from oodleak_core.readers.questions import IGNORED
+from oodleak_core.readers.shards import missing_shards
 from oodleak_core.readers.tables import SUFFIXES
 from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.bundle import UNFINISHED, is_embedded
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.support.errors import InputError
-from oodleak_core.support.paths import user_path, visible_files
+from oodleak_core.support.paths import files_below, user_path
 from oodleak_core.support.wording import counted, listing
 from oodleak_tools.sources import line_files, names
 from oodleak_tools.sources.image_folder import read_image_folder
@@ -43,7 +45,7 @@ def open_source(source: str, reading: Reading | None = None) -> Source:
     path = user_path(source)
     if not path.exists():
         raise InputError(f"{source} does not exist. Give a folder, a table or {TORCHVISION}NAME.")
-    top, files = (path.parent, [path]) if path.is_file() else (path, visible_files(path))
+    top, files = (path.parent, [path]) if path.is_file() else (path, files_below(path))
     unopened = {} if path.is_file() else _set_aside(top, files, reading)
     files = [file for file in files if file not in unopened]
     found, used, passed_over = _read_layout(path, top, files, reading)
@@ -53,6 +55,7 @@ def open_source(source: str, reading: Reading | None = None) -> Source:
         entry.source: f"{entry.source} is not a file that embed reads in this layout."
         for entry in _entries(top, dict.fromkeys(others, ""))
     }
+    unread |= _missing_shards(top, used, unopened)
     still_to_apply = {
         pattern: role
         for pattern, role in reading.roles.items()
@@ -108,8 +111,8 @@ def _set_aside(top: Path, files: list[Path], reading: Reading) -> dict[Path, str
             aside[file] = "written by oodleak embed"
         elif any(_is_named(pattern, top, file) for pattern in ignored):
             aside[file] = "--ignore"
-        elif _is_document(file, top):
-            aside[file] = "a document, a script or a setting"
+        elif reason := _why_no_examples(file, top):
+            aside[file] = reason
     return aside
 
 
@@ -119,10 +122,20 @@ def _is_named(pattern: str, top: Path, file: Path) -> bool:
     return fnmatchcase(name, pattern) or names_path(pattern, name, anywhere="." in pattern)
 
 
-def _is_document(file: Path, top: Path) -> bool:
+def _why_no_examples(file: Path, top: Path) -> str | None:
     if file.suffix.lower() in PAGE_SUFFIXES and file.parent != top:
-        return False
-    return file.name.casefold() == "classes.txt" or DOCUMENTS.fullmatch(file.name.casefold()) is not None
+        return None
+    return DOCUMENT if file.name.casefold() == "classes.txt" else why_no_data(file)
+
+
+def _missing_shards(top: Path, used: Iterable[Path], unopened: Iterable[Path]) -> dict[str, str]:
+    """Among the tables that are read. A shard that the user has left out is not missing."""
+
+    def gaps(files: Iterable[Path]) -> dict[str, str]:
+        return missing_shards(file.relative_to(top).as_posix() for file in files if file.suffix.lower() in SUFFIXES)
+
+    among_used = gaps(used)
+    return {name: text for name, text in gaps([*used, *unopened]).items() if name in among_used}
 
 
 def _table_files(files: list[Path], is_named: bool) -> list[Path]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from oodleak_core.readers.naming import whole_of, words_of
-from oodleak_core.readers.tables import column_key, read_table
+from oodleak_core.readers.tables import check_one_table, column_key, read_table
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.errors import reading as reading_file
@@ -121,6 +121,7 @@ def _tables_in(file: Path, name: str, reading: Reading) -> tuple[list[Table], li
         return [table(f"{name}/{key}", Place(key, f"{name}/{key}"), cells) for key, cells in parts.items()], other_keys
     place = _place_of(name)
     if file.suffix.lower() == ".parquet" and (pictures := ParquetPictures(file)).picture_column:
+        check_one_table(file)
         return [table(name, place, pictures.other_columns(), pictures)], []
     if (cells := read_headerless(file, reading)) is not None:
         return [table(name, place, cells)], []
