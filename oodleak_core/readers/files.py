@@ -20,7 +20,7 @@ from oodleak_core.readers.labelled_data import bundle_of
 from oodleak_core.readers.named_arrays import file_names
 from oodleak_core.readers.questions import BY_CHOICE, IGNORED, MOST_ASKED, Interview, option_for
 from oodleak_core.readers.shards import missing_shards
-from oodleak_core.readers.training_classes import add_to_bundle, add_to_split, as_options
+from oodleak_core.readers.training_classes import add_to_bundle, add_to_split, as_options, matched_to_split
 from oodleak_core.sets.bundle import Bundle, write_manifest
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.sets.split import SET_NAMES, Origin, Split, Treatment, make_split, scores_split
@@ -76,7 +76,14 @@ class Contents:
         if not reading.has_features:
             return scores_split(sets, origin)
         about["treat_as"] = treat_as or about["treat_as"]
-        return add_to_split(make_split(sets, origin=origin, **about), trained_on)
+        split = make_split(sets, origin=origin, **about)
+        for array in reading.shared:
+            if list(self.saved[array.file]) == ["trained_on"]:  # a file of its own is refused as --trained-on's is
+                try:
+                    matched_to_split(split, array.values)
+                except InputError as error:
+                    raise InputError(f"{array.file}: {error}") from None
+        return add_to_split(split, trained_on)
 
     def save_data_set(self, reading: Reading, folder: Path, trained_on: Any = None) -> Bundle:
         for found in reading.sets:

@@ -17,10 +17,14 @@ from oodleak_core.support.wording import counted, listing
 def add_to_split(split: Split, given: Any) -> Split:
     if not classes_in(given):
         return split
-    labels = [label for rows in split.sets.values() for label in rows.classes]
-    names, entry = _matched(given, split.classes("fit") or split.classes("id_test"), labels)
+    names, entry = matched_to_split(split, given)
     model = replace(split.model, trained_on=class_list([*(split.model.trained_on or ()), *names]))
     return replace(split, model=model, origin=replace(split.origin, inputs=(*split.origin.inputs, entry)))
+
+
+def matched_to_split(split: Split, given: Any) -> tuple[tuple[str, ...], Entry]:
+    labels = [label for rows in split.sets.values() for label in rows.classes]
+    return _matched(given, split.classes("fit") or split.classes("id_test"), labels)
 
 
 def add_to_bundle(bundle: Bundle, given: Any) -> Bundle:

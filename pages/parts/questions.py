@@ -21,7 +21,7 @@ from oodleak_core.sets import ledger
 from oodleak_core.sets.bundle import MANIFEST, ROWS, SPLIT, read_bundle, write_manifest
 from oodleak_core.sets.split import SET_NAMES, Split, Treatment
 from oodleak_core.support.errors import InputError
-from oodleak_core.support.paths import visible_files
+from oodleak_core.support.paths import files_below
 from oodleak_core.support.wording import counted, listing
 from pages.parts import samples
 from pages.parts.controls import YOURS
@@ -211,4 +211,4 @@ def _copied_bundle(files: list[Path], trained_on: frozenset[str], folder: Path) 
 
 
 def _inside(path: Path) -> list[Path]:
-    return [file for file in (visible_files(path) if path.is_dir() else [path]) if file.exists()]
+    return [file for file in (files_below(path) if path.is_dir() else [path]) if file.exists()]

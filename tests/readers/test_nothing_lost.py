@@ -153,6 +153,11 @@ def test_such_a_list_is_asked_about_if_it_cannot_be_read(tmp_path, name):
         read_split(write(tmp_path, {"a.npz": SETS, name: "ant\nbee\nant"}))
 
 
+def test_such_a_list_is_refused_if_it_matches_no_label(tmp_path):
+    with pytest.raises(InputError, match=r"trained_on.txt: None of the training classes"):
+        read_split(write(tmp_path, {"a.npz": SETS | LABELS, "trained_on.txt": "fourmi\nabeille\nchat"}))
+
+
 def test_labels_and_other_lists_are_not_the_training_classes(tmp_path):
     files = {"train_classes.txt": "ant\nbee\n" * 12, "not_trained_on.yaml": "[cat]", "get_train_classes.py": "x"}
     split = read_split(write(tmp_path, {"a.npz": SETS, **files}))
