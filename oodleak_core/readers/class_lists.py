@@ -30,10 +30,6 @@ def classes_in(given: Any) -> tuple[str, ...]:
     return class_list(names)
 
 
-def classes_typed(words: list[str] | None) -> tuple[str, ...]:
-    return classes_in(items_typed(words))
-
-
 def items_typed(words: list[str] | None) -> list[str | Path]:
     """The values of a repeated option: each is a file, a name, or names with commas between them."""
     return [item for word in words or () for item in items_of(word)]

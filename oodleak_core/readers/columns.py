@@ -15,7 +15,7 @@ from oodleak_core.readers.tables import Table
 from oodleak_core.support.paths import natural_order
 
 SPLIT = ("split", "subset", "partition", "set", "part", "role", "phase")
-NOT_FEATURES = re.compile(
+NOT_FEATURES = (
     r"text|sentence|caption|description|comments?|remarks?|notes?|fold|seed"
     r"|(.+_)?(pred|prediction|predicted)(_\D+)?|prob(s|ability)?_?\d*"
 )
@@ -27,7 +27,7 @@ NAMES = [
     ("logits", r"logits?_?\d*"),
     ("conf", r"(.+_)?(conf|confidence)(_\D.*)?"),
     ("scores", r"(.+_)?scores?(_\D.*)?"),
-    (IGNORED, NOT_FEATURES.pattern),
+    (IGNORED, NOT_FEATURES),
     ("labels", r"((true|fine|coarse)_)?(labels?|class|target|category)(_(name|id|idx|index|text))?|y|y_true|gt"),
     ("groups", rf"({'|'.join(naming.GROUPS)})s?(_?id|_name)?"),
     ("ids", r"id|uid|uuid|key"),

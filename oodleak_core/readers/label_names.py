@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet
 
-from oodleak_core.readers.tables import ARROW, column_key, open_arrow
+from oodleak_core.readers.naming import column_key
+from oodleak_core.readers.tables import ARROW, open_arrow
 
 
 def class_names(file: Path) -> dict[str, list[str]]:

@@ -55,7 +55,7 @@ def embed(
     ] = None,
 ) -> None:
     """Run images or texts through a backbone into a bundle or a split, fine-tuning it if asked."""
-    from oodleak_core.readers.class_lists import classes_typed
+    from oodleak_core.readers.class_lists import classes_in, items_typed
     from oodleak_core.readers.questions import IGNORED, OPTIONS
     from oodleak_core.sets.labels import spelled_as_labels
     from oodleak_core.sets.ledger import as_lines
@@ -74,7 +74,7 @@ def embed(
         for name in names or ():
             if roles.setdefault(name, role) != role:
                 raise InputError(f"{name} is given to both {OPTIONS[roles[name]]} and {OPTIONS[role]}. Keep one.")
-    trained_classes = classes_typed(trained_on)
+    trained_classes = classes_in(items_typed(trained_on))
     reading = Reading(tuple(user_path(root) for root in roots or ()), text_column, label_column, roles)
     examples = open_source(source, reading)
     labels = assign_roles(examples)["label"].dropna().unique()  # any question is asked before the slow imports

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from oodleak_core.readers.tables import column_key
+from oodleak_core.readers.naming import column_key
 from oodleak_core.readers.text import read_text
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.wording import listing

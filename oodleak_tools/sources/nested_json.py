@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from oodleak_core.readers.tables import column_key
+from oodleak_core.readers.naming import column_key
 from oodleak_core.readers.text import parse_json, read_text
 from oodleak_tools.sources import names
 

@@ -11,7 +11,7 @@ import pyarrow.parquet
 from PIL import Image, ImageOps
 
 from oodleak_core.readers.label_names import named_labels
-from oodleak_core.readers.tables import column_key
+from oodleak_core.readers.naming import column_key
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.paths import IMAGE_SUFFIXES
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from oodleak_core.readers.naming import whole_of, words_of
-from oodleak_core.readers.tables import check_one_table, column_key, read_table
+from oodleak_core.readers.naming import column_key, whole_of, words_of
+from oodleak_core.readers.tables import check_one_table, read_table
 from oodleak_core.sets.ledger import Entry
 from oodleak_core.support.errors import InputError
 from oodleak_core.support.errors import reading as reading_file
