@@ -212,6 +212,9 @@ def hidden_otherwise(draw: Draw) -> Iterator[Setting]:
     yield _with_views(leaked, draw.rng)
     noise = draw.rng.normal(size=leaked.ood_test.shape) * leaked.fit.std(0)
     yield replace(leaked, case="whole class, noisy OOD rows", ood_test=leaked.ood_test + 0.7 * noise.astype(np.float32))
+    yield replace(
+        leaked, case="whole class, offset OOD rows", ood_test=leaked.ood_test + 0.35 * noise[0].astype(np.float32)
+    )
 
 
 def look_alikes(draw: Draw) -> Iterator[Setting]:

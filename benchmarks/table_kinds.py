@@ -33,6 +33,11 @@ def settings_of(rows: np.ndarray, is_anomaly: np.ndarray, name: str, seed: int) 
     is_leaked = np.arange(len(spare) + len(fit)) < len(spare)
     leaked = replace(clean, case="table: anomalies in the fit set", fit=np.vstack([spare, fit]), leaked=is_leaked)
     yield leaked
+    sets = (leaked.fit, id_test, ood_test)
+    numbers = np.split(np.arange(sum(map(len, sets))), np.cumsum([len(rows) for rows in sets[:2]]))
+    numbers[0] = rng.permutation(numbers[0])
+    numbered = (np.column_stack(pair) for pair in zip(sets, numbers, strict=True))
+    yield Setting("table: the same, with a row number", "table", name, *numbered, is_leaked)  # type: ignore[call-arg,arg-type]
     half = len(ood_test) // 2
     yield replace(
         leaked,

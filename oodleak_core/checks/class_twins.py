@@ -8,7 +8,7 @@ from oodleak_core.checks.case import Case
 from oodleak_core.checks.evidence.parts import classes_among
 from oodleak_core.checks.evidence.tallies import GroupTest
 from oodleak_core.checks.evidence.twins import Pair, nearest_pairs
-from oodleak_core.checks.finding import NO_ROWS, Exhibit, Finding, LeakedRows, Note, union
+from oodleak_core.checks.finding import NO_ROWS, Exhibit, Finding, LeakedRows, Note, Status, union
 from oodleak_core.checks.registry import check
 from oodleak_core.checks.thresholds import (
     CORE_CONFIRMED,
@@ -16,14 +16,17 @@ from oodleak_core.checks.thresholds import (
     CORE_OF_THE_SET,
     FEWEST_IN_CORE,
     MARKED_AUROC,
+    TWIN_AUROC_LOW,
+    TWIN_COSINE,
     TWINS_BUDGET,
 )
 from oodleak_core.scoring.metrics import auroc
-from oodleak_core.sets.labels import is_number
+from oodleak_core.sets.labels import class_key, is_number
 from oodleak_core.sets.split import REQUIRED, SET_NAMES, Role, Split
 from oodleak_core.support.wording import as_sentence, counted, listing
 
 WHOLE_SET = "the OOD set"
+OOD_LABELS = ("ood", "oos", "out of distribution", "out of scope")
 MOST_CAUSES = 3
 ID_ROLES: tuple[Role, ...] = ("fit", "id_test")
 
@@ -57,10 +60,16 @@ def class_twins(case: Case) -> Finding:
         "twins": [{**asdict(twin), "in_id_test": twin in in_id_test} for twin in twins],
         "nearest": list(map(asdict, pairs)),
     }
-    similar = [f"{pair.ood_class} and {pair.fit_class} (AUROC {pair.auroc:.2f})" for pair in pairs if not pair.twins]
-    notes = [Note(f"These are similar, but can be told apart: {listing(similar, 5)}.")] if similar else []
+    similar = [pair for pair in pairs if not pair.twins]
+    notes = [Note(f"These are similar: {_in_words(similar)}.")] if similar else []
     marked = _marked_rows(case)
     if not twins and not len(marked):
+        if doubtful := [pair for pair in similar if pair.cosine >= TWIN_COSINE and pair.auroc < TWIN_AUROC_LOW]:
+            sentence = (
+                f"These may be one class, but have too few rows to prove it: {_in_words(doubtful)}. Look at them."
+            )
+            statuses: dict[str, Status] = {pair.ood_class: "inconclusive" for pair in doubtful}
+            return Finding("inconclusive", sentence, evidence, class_statuses=statuses)
         return _by_the_core(case, evidence, tuple(notes))
 
     causes, advice = [twin.cause for twin in twins], []
@@ -92,6 +101,10 @@ def class_twins(case: Case) -> Finding:
     )
 
 
+def _in_words(pairs: list[Pair]) -> str:
+    return listing([f"{pair.ood_class} and {pair.fit_class} (AUROC {pair.auroc:.2f})" for pair in pairs], 5)
+
+
 def _namesakes(split: Split) -> list[Twin]:
     """The fit set's classes come first, then those that only the ID test set has a label for."""
     twins: dict[tuple[str, str], Twin] = {}
@@ -118,14 +131,16 @@ def _pairs(case: Case, role: Role) -> list[Pair]:
 
 
 def _marked_rows(case: Case) -> np.ndarray:
-    """The fit rows that `is_ood` marks, or OpenOOD's label −1. That can mean "no label" too, so features must agree."""
+    """The fit rows that `is_ood` marks, or a label such as `ood`. A label can mislead, so features must agree."""
     fit = case.split.sets["fit"]
-    marked = NO_ROWS if fit.is_ood is None else np.flatnonzero(fit.is_ood)
-    if "-1" in fit.classes and "-1" not in case.split.classes("id_test") and case.has_enough_rows:
-        fit_scores, id_scores = case.resemblance.to_all_ood
-        if auroc(id_scores, fit_scores[fit.classes["-1"]]) >= MARKED_AUROC:
-            return union([marked, fit.classes["-1"]])
-    return marked
+    marked = [NO_ROWS if fit.is_ood is None else np.flatnonzero(fit.is_ood)]
+    for name, rows in fit.classes.items():
+        is_openood_mark = name == "-1" and name not in case.split.classes("id_test")
+        if (is_openood_mark or class_key(name) in OOD_LABELS) and case.has_enough_rows:
+            fit_scores, id_scores = case.resemblance.to_all_ood
+            if auroc(id_scores, fit_scores[rows]) >= MARKED_AUROC:
+                marked.append(rows)
+    return union(marked)
 
 
 def _most_alike_first(case: Case, rows: np.ndarray) -> np.ndarray:
@@ -161,7 +176,7 @@ def _by_the_core(case: Case, evidence: dict, notes: tuple[Note, ...]) -> Finding
     kinds = ["all"] if len(case.split.classes("fit")) > 1 else ["all", "class"]
     reached = [test for test in case.group_tests if test.group.kind in kinds and _reaches_the_core(case, test)]
     if not reached:
-        sentence = "No OOD class has the name of an ID class, and no class of fit rows lies where the OOD rows do."
+        sentence = "No class of fit rows lies where the OOD rows do."
         return Finding("not_found", sentence, evidence, notes=notes)
     group = reached[0].group
     count = min(round(reached[0].tally.in_core()[0]), len(case.independent["fit"]))
@@ -172,9 +187,9 @@ def _by_the_core(case: Case, evidence: dict, notes: tuple[Note, ...]) -> Finding
         f"About {len(rows):,} fit rows, and ID test rows too, look just like {ood}. That class may be in all three "
         f"sets, or an ID class may be too like it for these features. {remedy}"
     )
-    statuses = {test.group.name: "inconclusive" for test in reached if test.group.kind == "class"}
+    statuses: dict[str, Status] = {test.group.name: "inconclusive" for test in reached if test.group.kind == "class"}
     exhibits = (Exhibit("suspect", "fit", rows, "ood_test"),)
-    return Finding("inconclusive", sentence, evidence, rows, notes, class_statuses=statuses, exhibits=exhibits)  # type: ignore[arg-type]
+    return Finding("inconclusive", sentence, evidence, rows, notes, class_statuses=statuses, exhibits=exhibits)
 
 
 def _reaches_the_core(case: Case, test: GroupTest) -> bool:

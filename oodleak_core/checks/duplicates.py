@@ -10,7 +10,7 @@ from oodleak_core.checks.case import Case
 from oodleak_core.checks.evidence.copies import Copies
 from oodleak_core.checks.finding import Exhibit, Finding, Note, Status, union
 from oodleak_core.checks.registry import check
-from oodleak_core.checks.thresholds import LEAK_SHARE
+from oodleak_core.checks.thresholds import DOUBLE_FILED_SHARE, LEAK_SHARE, REUSED_SHARE
 from oodleak_core.scoring.detectors import DETECTORS
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.sets.labels import UNLABELLED
@@ -25,13 +25,16 @@ def duplicates(case: Case) -> Finding:
     of_ood = [copies for copies in case.copies if copies.within == "fit" and copies.role in OOD_ROLES]
     serious = [copies for copies in of_ood if copies.share >= LEAK_SHARE and copies.is_beyond_chance]
     leaks = [copies for copies in serious if not copies.are_rescaled]
-    deciding = leaks or serious
+    reused = [copies for copies in case.copies if _is_reused(copies)]
+    deciding = leaks or serious or reused
     rows = union(copies.pairs[1] for copies in of_ood if not copies.are_rescaled)
-    status: Status = "found" if leaks else "inconclusive" if serious else "not_found"
+    status: Status = "found" if leaks else "inconclusive" if deciding else "not_found"
     caveats = []
     if deciding:
         sentence = " ".join(map(_sentence, deciding))
-        if not leaks:
+        if deciding is reused:
+            sentence += " Keep each example in one set, and audit again."
+        elif not leaks:
             sentence += " They may be copies that were rescaled. Compute all the sets in one way, and audit again."
     elif len(rows):
         sentence = "Too few OOD rows are copied in the fit set to count as a leak."
@@ -69,6 +72,13 @@ def duplicates(case: Case) -> Finding:
         class_statuses={name: "found" for name, at in case.split.ood_classes.items() if np.isin(at, copied).any()},
         exhibits=(*map(_exhibit, case.copies), *(Exhibit("blank", role, at) for role, at in blanks.items())),
     )
+
+
+def _is_reused(copies: Copies) -> bool:
+    """OOD rows that are called ID too, or an OOD test set that also served for validation."""
+    if copies.role not in OOD_ROLES or copies.within == "fit" or copies.are_rescaled or not copies.is_beyond_chance:
+        return False
+    return copies.share >= (REUSED_SHARE if copies.within in OOD_ROLES else DOUBLE_FILED_SHARE)
 
 
 def _sentence(copies: Copies) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from oodleak_core.checks.case import Case
 from oodleak_core.checks.evidence.tallies import GroupTest, OodGroup, test_groups
 from oodleak_core.checks.finding import NO_ROWS, Exhibit, Finding, LeakedRows, Status, Way, union
+from oodleak_core.checks.fit_set_doubts import cannot_run, first_doubt
 from oodleak_core.checks.registry import check
 from oodleak_core.checks.thresholds import (
     COPIES_EXPLAIN,
@@ -23,14 +24,7 @@ from oodleak_core.checks.thresholds import (
     SPARED,
     WEAK_SHARE,
 )
-from oodleak_core.sets.arrays import MIN_ROWS
-from oodleak_core.sets.split import REQUIRED, SET_NAMES
 from oodleak_core.support.wording import counted, listing
-
-REPAIRED = (
-    "This split was repaired by score. That leaves the leaked rows that look most like ID rows, which no audit can "
-    "see. Remove the class by its labels at the source, retrain, and embed again."
-)
 
 
 @check(
@@ -40,7 +34,7 @@ REPAIRED = (
     place=1,
 )
 def fit_set(case: Case) -> Finding:
-    if cause := _cannot_run(case):
+    if cause := cannot_run(case):
         unknown = LeakedRows(0, 0, len(case.split.fit))
         return Finding("inconclusive", cause, {"leaked_rows": asdict(unknown)}, estimate=unknown)
     tests = case.group_tests
@@ -56,30 +50,9 @@ def fit_set(case: Case) -> Finding:
         "classes": by_class,
     }
     finding = _excess(case, flagged, lead, evidence) if flagged else _no_excess(case, evidence)
-    if finding.status == "not_found" and any(test.in_fringe for test in tests):
-        finding = replace(
-            _fringe(case, max(tests, key=lambda test: test.in_fringe)), evidence=evidence, estimate=finding.estimate
-        )
-    if finding.status == "not_found" and case.split.repaired and case.split.repaired.approximate:
-        finding = Finding("inconclusive", REPAIRED, evidence, estimate=finding.estimate)
+    if finding.status == "not_found" and (doubt := first_doubt(case)):
+        finding = replace(doubt, evidence=evidence, estimate=finding.estimate)
     return replace(finding, class_statuses={name: entry["status"] for name, entry in by_class.items()})
-
-
-def _cannot_run(case: Case) -> str | None:
-    for copies in case.copies:
-        is_reused = (copies.role, copies.within) == ("id_test", "fit") and copies.is_beyond_chance
-        if is_reused and copies.share > 0.5:
-            return (
-                f"{copies.share:.0%} of the ID test rows are fit rows too, so they cannot show what a clean fit set "
-                "looks like. Supply an ID test set that was kept out of the fit set."
-            )
-    for role in REQUIRED:
-        if (count := len(case.independent[role])) < MIN_ROWS:
-            return (
-                f"The {SET_NAMES[role]} set has {counted(count, 'row')} once repeats, blanks and multiples of fit rows "
-                "are set aside, and each group is counted once. Supply more examples that are independent."
-            )
-    return None
 
 
 def _lead(case: Case, flagged: list[GroupTest]) -> GroupTest:
@@ -128,17 +101,6 @@ def _excess(case: Case, flagged: list[GroupTest], lead: GroupTest, evidence: dic
     return Finding("found", sentence, evidence, rows, details=details, removals=removals, exhibits=_exhibits(rows))
 
 
-def _fringe(case: Case, test: GroupTest) -> Finding:
-    rows = case.with_their_groups(
-        "fit", case.resemblance.rank(test.group.rows, case.independent["fit"], test.in_fringe)[0]
-    )
-    sentence = (
-        f"About {len(rows):,} fit rows lie next to OOD rows, where the ID test set has almost none. They may be leaked "
-        "rows that differ a little, or an ID class that the ID test set lacks. Supply both sets' labels."
-    )
-    return Finding("inconclusive", sentence, rows=rows, exhibits=_exhibits(rows))
-
-
 def _exhibits(suspects: np.ndarray) -> tuple[Exhibit, ...]:
     return (Exhibit("suspect", "fit", suspects, "ood_test"),)
 
@@ -172,10 +134,10 @@ def _no_excess(case: Case, evidence: dict[str, Any]) -> Finding:
         gaps = []
         if weak:
             gaps.append(f"a leak of {listing(weak, 5)} alone (too few OOD rows, or too like ID rows)")
-        if sum(map(len, classes.values())) < len(case.split.ood_test) or not (
-            len(classes) > 1 or case.split.one_dataset
-        ):
+        if sum(map(len, classes.values())) < len(case.split.ood_test):
             gaps.append("one leaked class among many unlabelled ones")
+        elif len(classes) == 1 and not case.split.one_dataset:
+            gaps.append("one leaked class among many that share the OOD set's label")
         sentence = f"{seen}; a leak of {smallest:,} rows would be caught {POWER:.0%} of the time."
         return Finding(
             "not_found", sentence, evidence, blind_spots=tuple(gaps), estimate=estimate, smallest_catch=smallest
@@ -186,7 +148,8 @@ def _no_excess(case: Case, evidence: dict[str, Any]) -> Finding:
         cause = f"there are only {n_ood} distinct OOD rows. Supply {FEWEST_TO_CLEAR} or more"
     elif smallest is None:
         cause = (
-            "these features cannot tell OOD rows from ID rows. Supply more test rows, or a stronger model's features"
+            f"with {len(case.independent['id_test']):,} ID test rows and {n_ood:,} OOD rows that are independent, no "
+            "leak would be caught reliably. Supply more test rows, or a stronger model's features"
         )
     else:
         cause = f"a leak needs {smallest:,} rows to be caught. Supply more test rows, or a stronger model's features"

@@ -14,6 +14,7 @@ from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.split import OOD_ROLES, SET_NAMES, Role
 
 FRINGE, CORE = 0.03, 0.3  # percentiles among ID test rows
+RESTYLED = "ID classes that the OOD set shows in another style"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class IdShare:
         return min(1, self.of_all_classes if self.of_all_classes >= self.of_any_class / 2 else self.of_any_class)
 
     def is_large(self, has_classes: bool) -> bool:
-        """Labelled OOD classes are compared with the ID classes one by one, by the class-twins check."""
+        """With labels on both sides, the class-twins check compares the classes one by one."""
         holds_one_class = self.of_any_class >= ID_SHARE and self.evenness >= ID_EVENNESS
         return self.of_all_classes >= ID_SHARE_OF_MANY or (holds_one_class and not has_classes)
 
@@ -50,7 +51,7 @@ def id_in_ood(case: Case) -> Finding:
     evidence: dict[str, Any] = {}
     for role in roles:
         found, usable = _id_share(case, role), case.independent[role]
-        is_large = found.is_large(has_classes=case.classifier(role).ood.names is not None)
+        is_large = found.is_large(has_classes=bool(case.classifier(role).ood.names and case.fit_parts.names))
         evidence[role] = {"share": found.share, "rows": []}
         if not is_large and found.of_all_classes < ID_NOTED:
             continue
@@ -71,7 +72,8 @@ def id_in_ood(case: Case) -> Finding:
             notes.append(Note(words))
     if not large:
         sentence = "No large share of the OOD rows looks like ID rows."
-        return Finding("not_found", sentence, evidence, notes=tuple(notes), exhibits=tuple(exhibits))
+        gaps = () if case.split.one_dataset else (RESTYLED,)
+        return Finding("not_found", sentence, evidence, notes=tuple(notes), blind_spots=gaps, exhibits=tuple(exhibits))
     large.append("They may belong to ID classes. Look at them, and supply class labels or take them out.")
     return Finding("inconclusive", " ".join(large), evidence, notes=tuple(notes), exhibits=tuple(exhibits))
 

@@ -11,6 +11,7 @@ from oodleak_core.checks.evidence.parts import classes_among
 from oodleak_core.checks.finding import NO_ROWS, Exhibit, Finding, LeakedRows, Note, Status
 from oodleak_core.checks.registry import check
 from oodleak_core.checks.thresholds import (
+    LABELS_AGREE,
     LIKELY_MISFILED,
     MISFILED_DOUBT,
     MISFILED_LEAK,
@@ -52,9 +53,12 @@ def misfiled_rows(case: Case) -> Finding:
     classifier = case.classifier()
     strays = {role: _strays(classifier, role, classes) for role, classes in _labelled_sets(case).items()}
     status, fit = _status(case, strays), strays["fit"]
+    if classifier.fit.names and not _features_bear_out_labels(classifier):
+        sentence = "The fit labels hardly agree with the features. They may be out of step with the rows."
+        return Finding("not_checked" if status == "not_found" else "inconclusive", sentence)
     if classifier.fit.names is None:  # clusters stand in for the fit labels, and see only the plainest cases
         if status != "found":
-            return Finding("not_checked", "The fit set has no class labels, so none can be shown to be wrong.")
+            return Finding("not_checked", "The fit set has no labels of two or more classes to test.")
         status = "inconclusive"
 
     names = np.array([*(classifier.fit.names or ["an ID class"] * len(classifier.fit.rows)), *_ood_names(case)])
@@ -86,7 +90,7 @@ def misfiled_rows(case: Case) -> Finding:
         return Finding(
             status, sentence, evidence, rows, tuple(notes), blind_spots=(NEAR_MISSES,), exhibits=tuple(exhibits)
         )
-    sentence = f"{some} look like {like}, and unlike the ID class that they are filed under."
+    sentence = f"{some} look like {like}, and unlike their ID class."
     if status == "inconclusive":
         remedy = "Check their labels." if classifier.fit.names else "Supply the fit set's labels."
         sentence += f" That is more than stray label noise, but does not prove a leak. {remedy}"
@@ -108,6 +112,12 @@ def misfiled_rows(case: Case) -> Finding:
     )
 
 
+def _features_bear_out_labels(classifier: Classifier) -> bool:
+    chosen, classes = classifier.read("fit").id_part, classifier.fit.rows
+    agreement, chance = np.mean([np.mean(chosen[rows] == at) for at, rows in enumerate(classes)]), 1 / len(classes)
+    return bool(agreement >= chance + LABELS_AGREE * (1 - chance))
+
+
 def _labelled_sets(case: Case) -> dict[Role, dict[int, np.ndarray]]:
     """By set, the rows that are filed under each of the classifier's columns."""
     fit, ood = case.classifier().fit, case.classifier().ood
@@ -117,6 +127,11 @@ def _labelled_sets(case: Case) -> dict[Role, dict[int, np.ndarray]]:
     sets["id_test"] = {
         column_of[key]: rows for name, rows in id_classes.items() if (key := case.split.class_key(name)) in column_of
     }
+    for role, classes in sets.items():
+        if fit.names and classes:  # a row without a usable label is filed under the class that suits it best
+            rest = np.setdiff1d(case.independent[role], np.concatenate(list(classes.values())))
+            best = case.classifier().read(role).id_part[rest]
+            sets[role] = {column: np.concatenate([rows, rest[best == column]]) for column, rows in classes.items()}
     if ood.names and fit.names:
         sets["ood_test"] = dict(enumerate(ood.rows, len(fit.rows)))
     return sets

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import stats
 
 from oodleak_core.checks.case import Case
-from oodleak_core.checks.evidence import differences
+from oodleak_core.checks.evidence import differences, second_look
 from oodleak_core.checks.evidence.differences import Difference, factor, usual_length
+from oodleak_core.checks.evidence.tallies import fit_rows_lead
 from oodleak_core.checks.finding import Finding, Note
 from oodleak_core.checks.registry import check
 from oodleak_core.checks.thresholds import ABSENT, ABSENT_OF_A_CLASS, FAR_AUROC, FEWEST_TO_CLEAR, NOTED_SCALE
@@ -15,6 +16,7 @@ from oodleak_core.scoring.metrics import auroc
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.split import OOD_ROLES, REQUIRED, Role
 from oodleak_core.sets.treatment import exact_values
+from oodleak_core.support.wording import series
 
 SAMPLE_ROWS = 1000
 TREATMENTS = {
@@ -58,7 +60,8 @@ def _differences(case: Case, rows: dict[Role, np.ndarray]) -> list[Difference]:
     samples = {role: exact_values(split, role)[at].astype(np.float64) for role, at in rows.items()}
     found += differences.normalised(samples)
     if split.treat_as == "table":
-        found += differences.off_the_grid(samples)
+        for test in (differences.marker_columns, differences.reordered_table, differences.off_the_grid):
+            found += test(samples)
     else:
         samples = {role: split.sets[role].features[at] for role, at in rows.items()}
         for test in (differences.z_scored, differences.scaled, differences.reordered):
@@ -66,7 +69,9 @@ def _differences(case: Case, rows: dict[Role, np.ndarray]) -> list[Difference]:
         found += _scaled_against_suspects(case)
     if not any(each.is_serious and each.role not in OOD_ROLES for each in found):
         found += differences.moved(case.space["fit"][rows["fit"]], case.space["id_test"][rows["id_test"]])
-    return found if any(each.is_serious for each in found) else [*found, *_far_beside_an_absent_class(case)]
+    if not any(each.is_serious for each in found):
+        found += [*_far_beside_an_absent_class(case), *_hiding_an_excess(case)]
+    return found
 
 
 def _scaled_against_suspects(case: Case) -> Iterator[Difference]:
@@ -95,9 +100,35 @@ def _far_beside_an_absent_class(case: Case) -> Iterator[Difference]:
     count = in_fit[is_absent].sum()
     if count < ABSENT_OF_A_CLASS * case.class_size(len(usable["ood_test"])):
         return
-    if not any(test.has_excess for each in (case, case.whole or case) for test in each.group_tests):
+    if not _excess_was_seen(case):
         how = (
             f"is far from every fit row, while about {count:,} fit rows form a class that the ID test set lacks. "
             "That may be a leaked class, with the OOD rows computed in another way"
         )
         yield Difference("ood_test", how)
+
+
+def _hiding_an_excess(case: Case) -> Iterator[Difference]:
+    """A trait that the OOD rows alone have makes leaked rows look clean, until it is left out."""
+    split = case.split
+    if case.finding("fit_set").status != "not_found" or _excess_was_seen(case):
+        return
+    if split.treat_as != "table":
+        scores = second_look.along_main_directions(case.space)
+        trait = "may be offset from the others. Along the features' main directions alone"
+    elif len(columns := second_look.giveaway_columns(split)):
+        scores = second_look.without_columns(split, columns)
+        places = series([str(column + 1) for column in columns])
+        trait = f"stands apart in feature column {places}, which may be a row number, a time or a label. Without that"
+    else:
+        return
+    if fit_rows_lead(split, scores, case.independent, case.seed):
+        excess = "the fit set holds more OOD-like rows than the ID test set explains"
+        if not (split.classes("fit") and split.classes("id_test")):
+            excess += ". Their labels would show whether class proportions are the cause"
+        yield Difference("ood_test", f"{trait}, {excess}")
+
+
+def _excess_was_seen(case: Case) -> bool:
+    """By the fit-set check, for this OOD set or for the benchmark that it is a part of."""
+    return any(test.has_excess for each in (case, case.whole or case) for test in each.group_tests)

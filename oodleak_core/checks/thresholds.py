@@ -41,6 +41,8 @@ FRINGE_REACH = 0.4  # tuned: their median score, as a share of the OOD rows'
 NO_LIKENESS = 0.15  # tuned: an excess this unlike OOD rows is never a leak
 LOW_LIKENESS = 0.5  # tuned: nor is one under this, if it falls short by LIKENESS_Z standard errors
 LIKENESS_Z = 2.3  # one-sided, at the 1% level
+# Tuned: the level, likeness and share of ID test rows at which an excess among them withholds a clear.
+ID_TEST_LEVEL, ID_TEST_LIKENESS, ID_TEST_EXCESS = 1e-4, 0.6, 0.06
 FEWEST_TO_CLEAR = 10  # OOD rows. Fewer can show a leak but cannot rule one out
 WEAK_SHARE = 0.1  # of the OOD rows may lie in classes that are too small or too like ID rows to clear
 USUAL_CLASS_SHARE = 0.1  # of the fit set, as in CIFAR-10, where nothing better is known
@@ -64,6 +66,8 @@ TWIN_AUROC, TWIN_AUROC_LOW = 0.8, 0.65  # tuned: a reader's estimate and its low
 
 # Duplicates.
 LEAK_SHARE = 0.01  # of an OOD set, copied in the fit set. Fewer cannot move an AUROC by 0.01
+DOUBLE_FILED_SHARE = 0.05  # of an OOD set, copied in an ID test or validation set
+REUSED_SHARE = 0.5  # of a set. From here on it is the other set again
 RING = 20  # the neighbour whose distance is the yardstick for "near"
 NEAR = 0.25  # tuned: a near copy lies within this share of the yardstick, and paraphrases began at 0.28
 CLASS_MATES = 0.5  # of the usual distance between class mates, which a near copy must stay under
@@ -83,6 +87,7 @@ LIKELY_MISFILED = (3.75, 0.08)  # tuned: these rows are named
 MISFILED_LEAK = ((7, 0.015), (4, 0.005))
 MISFILED_DOUBT = ((7, 0.012), (0, 0))
 MISFILED_OF_ONE_CLASS = (8, 0.1)  # sure rows of one OOD class among many
+LABELS_AGREE = 0.1  # of the way from chance to perfect. Labels that the features bear out less show nothing
 UNLABELLED_CAUTION = 2  # tuned: those limits are multiplied by this where clusters stand in for the OOD classes
 
 # ID rows in an OOD set. All are tuned to withhold a clear from a quarter.
@@ -99,9 +104,17 @@ ABSENT = 0.25  # the ID test set lacks a part of the fit set if it has under thi
 ABSENT_OF_A_CLASS = 0.3  # how large such parts must be together
 FAR_AUROC = 0.97  # of Mahalanobis: the OOD rows lie outside the fit set
 SHARED_STRUCTURE = 1.3  # how much more parallel than shuffled ones the ID classes' variations must be
+SECOND_LOOK_LEVEL = 0.005  # of a test that can only withhold a clear
+SECOND_LOOK_SHARE = 0.15  # of the fit and ID test rows, the most OOD-like, which that test compares
+WITHOUT_DRIFT_LEVEL = 0.1  # tuned: of the same test, once the two sets' scores are aligned
+MAIN_DIRECTIONS = 24
+GIVEAWAY_SHARE = 0.3  # of the OOD rows lie outside the fit set's range in one column
+REORDERED_NEARER, REORDERED_SEEN = 2.1, 0.45  # tuned: how much another order of a table's columns must help
 
 # Training exposure, from logits.
 FIRM = 0.25  # a row chooses an output firmly if it is surer than this share of the ID test rows
 UNUSED, SPARE = 0.15, 0.75  # of the usual number of firm choices, at most: without labels, and with
 CLAIMED = 0.3  # of an output's OOD rows must choose it firmly. An ID class's do three times in four
 FEWEST_CLAIMS = 5
+LOGITS_AGREE = 0.6  # features may be logits if their largest column gives this share of the fit labels
+SIMILAR_NAME = 0.8  # difflib's ratio

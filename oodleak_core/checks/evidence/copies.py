@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import distance
 
 from oodleak_core.checks.evidence.pixel_copies import pixel_copies
 from oodleak_core.checks.evidence.repeats import Repeats
@@ -20,10 +21,14 @@ from oodleak_core.checks.thresholds import (
 )
 from oodleak_core.scoring.detectors import Fitted
 from oodleak_core.scoring.neighbours import RESOLUTION, Neighbours, search, search_table
-from oodleak_core.sets.arrays import SKETCH_WIDTH, lengths, sketch
+from oodleak_core.sets.arrays import SKETCH_WIDTH, lengths, sketch, spread_sample
+from oodleak_core.sets.labels import UNLABELLED
+from oodleak_core.sets.row_set import RowSet
 from oodleak_core.sets.split import Role, Split
 
 SKETCH_SLACK = 1.5  # over five standard deviations of a sketched distance
+FEWEST_STRANGERS = 200  # rows, to show that a namesake is nearer than chance
+NO_PAIRS = np.empty((2, 0), int)
 ORDER: tuple[Role, ...] = ("fit", "id_test", "id_val", "ood_test", "ood_val")  # each is searched for in those before it
 
 
@@ -96,6 +101,9 @@ def find_copies(split: Split, fitted: Fitted, repeats: Repeats) -> list[Copies]:
         else:
             lists = _search_if_close(rows.features, originals.features, LOOSE * yardstick.ring)
         near, rescaled = _near_pairs(lists, yardstick, rows.features, originals.features, is_table)
+        if is_table:
+            near = near[:, _agree_in_every_column(rows.features[near[0]], originals.features, near[1])]
+        near = np.hstack([near, _namesakes(rows, originals)])
         if rows.pixel_hashes is not None and originals.pixel_hashes is not None:
             near = np.hstack([near, pixel_copies(rows.pixel_hashes, originals.pixel_hashes)])
         exact, near, rescaled = (
@@ -137,6 +145,32 @@ def _near_pairs(
     # Rows that are parallel, and not of one length, were rescaled. Re-encoding moves the direction too.
     is_rescaled = stretch > np.clip(2 * distances[at, place], 10 * RESOLUTION, None)
     return pairs[:, ~is_rescaled], pairs[:, is_rescaled]
+
+
+def _agree_in_every_column(rows: np.ndarray, originals: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    """A code such as −999 inflates its column's spread, and so brings strangers close. Ranks are not fooled."""
+    agree = np.ones(len(rows), bool)
+    for column in range(rows.shape[1] if len(rows) else 0):
+        values = np.unique(spread_sample(originals[:, column]))
+        steps = values.searchsorted(rows[:, column]) - values.searchsorted(originals[partners, column])
+        agree &= np.abs(steps) <= 1 + NEAR_IN_A_TABLE * len(values)
+    return agree
+
+
+def _namesakes(rows: RowSet, originals: RowSet) -> np.ndarray:
+    """The pairs that share an id, if their features bear that out. Two sets may also both count from 0."""
+    if rows.ids is None or originals.ids is None:
+        return NO_PAIRS
+    firsts = np.flatnonzero(~pd.Index(originals.ids).duplicated() & (originals.ids != UNLABELLED))
+    places = pd.Index(originals.ids[firsts]).get_indexer(rows.ids)
+    pairs = np.array([np.flatnonzero(places >= 0), firsts[places[places >= 0]]])
+    if not pairs.size or len(originals) < FEWEST_STRANGERS:
+        return NO_PAIRS
+    tried, strangers = spread_sample(pairs.T, 100).T, spread_sample(originals.features, 500)
+    queries = rows.features[tried[0]]
+    gaps = np.linalg.norm(queries - originals.features[tried[1]], axis=1)
+    nearer = (distance.cdist(queries, strangers) < 0.999 * gaps[:, None]).mean(1)
+    return pairs if np.mean(nearer <= 1 / len(strangers)) >= 0.75 else NO_PAIRS
 
 
 def _search_if_close(queries: np.ndarray, rows: np.ndarray, reach: float) -> Neighbours:

@@ -5,9 +5,19 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+from scipy import optimize
+from scipy.spatial import distance
 
 from oodleak_core.checks.evidence.space import unit
-from oodleak_core.checks.thresholds import ID_GAP, ID_SCALE, NOTED_SCALE, OOD_SCALE, SHARED_STRUCTURE
+from oodleak_core.checks.thresholds import (
+    ID_GAP,
+    ID_SCALE,
+    NOTED_SCALE,
+    OOD_SCALE,
+    REORDERED_NEARER,
+    REORDERED_SEEN,
+    SHARED_STRUCTURE,
+)
 from oodleak_core.scoring.neighbours import search
 from oodleak_core.sets.arrays import lengths, spread_sample
 from oodleak_core.sets.split import OOD_ROLES, SET_NAMES, TESTS, Role
@@ -18,6 +28,7 @@ STANDARD_SPREAD = (0.5, 1.3)  # of one class's columns, z-scored by all the clas
 NEGATIVE = 0.08  # of a set's squared length. Noise on rectified features gives less
 OFFSET = 0.02  # the least share of a set's squared length that lies in its mean
 ON_THE_GRID, OFF_THE_GRID = 0.9, 0.3  # of a table column's values are also in the fit set
+WIDEST_MATCHED = 500  # columns. Matching them costs the square of their number
 STEPS, SHUFFLES = 200, 8
 NO_STRUCTURE = 1.03  # an alignment that shuffled columns can reach
 Samples = dict[Role, np.ndarray]
@@ -109,6 +120,43 @@ def reordered(samples: Samples) -> Iterator[Difference]:
     yield from _blamed(
         unlike, "does not vary as the others do, as if its columns were reordered or came from another model"
     )
+
+
+def reordered_table(samples: Samples) -> Iterator[Difference]:
+    """In another order of its columns, a set's rows lie nearer to the fit rows, or take the fit set's values."""
+    fit, levels = samples["fit"], np.linspace(0, 1, 21)
+    if fit.shape[1] > WIDEST_MATCHED:
+        return
+    spreads = np.where(fit.std(0) > 0, fit.std(0), 1)
+    unlike: list[Role] = []
+    for role, rows in samples.items():
+        gaps = np.quantile(fit, levels, axis=0)[:, :, None] - np.quantile(rows, levels, axis=0)[:, None, :]
+        order = optimize.linear_sum_assignment(np.log1p(np.abs(gaps) / spreads[:, None]).mean(0))[1]
+        before, after = (
+            np.median(distance.cdist(spread_sample(each, STEPS) / spreads, fit / spreads).min(1))
+            for each in (rows, rows[:, order])
+        )
+        gain = np.mean(_shares_seen(rows[:, order], fit) - _shares_seen(rows, fit))
+        if before > REORDERED_NEARER * after or (before > after and gain >= REORDERED_SEEN):
+            unlike.append(role)
+    yield from _blamed(unlike, "matches the others far better with its columns in another order")
+
+
+def marker_columns(samples: Samples) -> Iterator[Difference]:
+    """A flag or a row number tells the OOD rows apart for any detector, whatever they are."""
+    if "ood_test" not in samples:
+        return
+    known, ood = np.vstack([samples["fit"], samples["id_test"]]), samples["ood_test"]
+    is_apart = (ood.min(0) > known.max(0)) | (ood.max(0) < known.min(0))
+    for column in np.flatnonzero(is_apart):
+        values = np.concatenate([known[:, column], ood[:, column]])
+        is_flag = np.ptp(ood[:, column]) == 0 and np.ptp(known[:, column]) == 0
+        is_row_number = len(np.unique(values)) == len(values) and (values == values.round()).all()
+        if is_flag or is_row_number:
+            kind = "a flag" if is_flag else "a row number or a time"
+            yield Difference(
+                "ood_test", f"is marked by {kind} in feature column {column + 1}, which should be left out"
+            )
 
 
 def off_the_grid(samples: Samples) -> Iterator[Difference]:

@@ -19,9 +19,12 @@ Space = dict[Role, np.ndarray]
 Mapping = Callable[[np.ndarray], np.ndarray]
 
 
-def reading_space(split: Split) -> Space:
+def reading_space(split: Split, without: np.ndarray | None = None) -> Space:
+    """`without` names columns to leave out."""
     is_table = split.treat_as == "table"
     sets = {role: exact_values(split, role) if is_table else rows.features for role, rows in split.sets.items()}
+    if without is not None:
+        sets = {role: np.delete(rows, without, axis=1) for role, rows in sets.items()}
     rate = min(1, SAMPLE_ROWS / sum(map(len, sets.values())))
     sample = np.concatenate([spread_sample(rows, round(rate * len(rows))) for rows in sets.values()])
     mapping = _table_mapping(sample) if is_table else _embedding_mapping(sample)

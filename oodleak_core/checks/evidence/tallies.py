@@ -20,7 +20,11 @@ from oodleak_core.checks.thresholds import (
     FRINGE_ID_SHARE,
     FRINGE_REACH,
     FRINGE_ROWS,
+    SECOND_LOOK_LEVEL,
+    SECOND_LOOK_SHARE,
+    WITHOUT_DRIFT_LEVEL,
 )
+from oodleak_core.sets.arrays import MIN_ROWS
 from oodleak_core.sets.split import FEWEST_CLASS_ROWS, Role, Split
 
 
@@ -70,6 +74,21 @@ def test_groups(
         in_fringe = 0 if strata[1].any() else _rows_in_fringe(fit, id_test, ood, group.alpha)
         tests.append(GroupTest(group, tally, p_value, likeness, told_apart, in_fringe))
     return tests
+
+
+def fit_rows_lead(split: Split, scores: tuple[np.ndarray, np.ndarray], rows: dict[Role, np.ndarray], seed: int) -> bool:
+    """Whether the highest of these fit and ID test scores go to fit rows more often than chance or a drift explains."""
+    fit, id_test = scores[0][rows["fit"]], scores[1][rows["id_test"]]
+    strata = _strata(split, rows["fit"], rows["id_test"], seed)
+
+    def is_significant(id_scores: np.ndarray, level: float) -> bool:
+        pooled = np.sort(np.concatenate([fit, id_scores]))
+        highest = pooled[-max(round(SECOND_LOOK_SHARE * len(pooled)), MIN_ROWS) :]
+        tally = Tally.of(fit, id_scores, highest, strata)
+        return tally.p_value(tally.best_weights(SECOND_LOOK_LEVEL)) < level
+
+    drift = np.quantile(id_test, 0.3) - np.quantile(fit, 0.3)  # it moves every row, and a leak only the highest
+    return is_significant(id_test, SECOND_LOOK_LEVEL) and is_significant(id_test - drift, WITHOUT_DRIFT_LEVEL)
 
 
 def _rows_in_fringe(fit: np.ndarray, id_test: np.ndarray, ood: np.ndarray, alpha: float) -> int:
