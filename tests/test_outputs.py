@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shlex
 from html import unescape
 from pathlib import Path
@@ -118,7 +119,7 @@ def test_the_report_repeats_and_every_export_keeps_text_as_text(run, tmp_path, m
     assert "<b>x</b>" not in report and "private" not in report and "<script" not in report
     for words in (HOSTILE, "=A", hashlib.sha256(file.read_bytes()).hexdigest(), "scikit-learn 1.", "Not checked"):
         assert words in unescape(report)
-    assert "did not check whether the model was trained on an OOD class" in report
+    assert re.search("did not check [^.]*whether the model was trained on an OOD class", report)
     suspects, scores = pd.read_csv("x.csv"), pd.read_csv("s.csv")
     assert suspects["id"].tolist() == ["'" + name for name in json.loads(out)["suspect_ids"]]
     assert set(suspects["label"]) == {HOSTILE}

@@ -109,7 +109,7 @@ SECOND_LOOK_SHARE = 0.15  # of the fit and ID test rows, the most OOD-like, whic
 WITHOUT_DRIFT_LEVEL = 0.1  # tuned: of the same test, once the two sets' scores are aligned
 MAIN_DIRECTIONS = 24
 GIVEAWAY_SHARE = 0.3  # of the OOD rows lie outside the fit set's range in one column
-REORDERED_NEARER, REORDERED_SEEN = 2.1, 0.45  # tuned: how much another order of a table's columns must help
+REORDERED_NEARER, REORDERED_SEEN = 5, 0.3  # tuned: how much another order of a table's columns must help
 
 # Training exposure, from logits.
 FIRM = 0.25  # a row chooses an output firmly if it is surer than this share of the ID test rows

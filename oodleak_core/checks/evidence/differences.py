@@ -131,7 +131,11 @@ def reordered_table(samples: Samples) -> Iterator[Difference]:
     unlike: list[Role] = []
     for role, rows in samples.items():
         gaps = np.quantile(fit, levels, axis=0)[:, :, None] - np.quantile(rows, levels, axis=0)[:, None, :]
-        order = optimize.linear_sum_assignment(np.log1p(np.abs(gaps) / spreads[:, None]).mean(0))[1]
+        costs = np.log1p(np.abs(gaps) / spreads[:, None]).mean(0)
+        columns, order = optimize.linear_sum_assignment(costs)
+        savings = costs.diagonal() - costs[columns, order]
+        if np.count_nonzero(savings > 0.05) <= 2 * np.count_nonzero(savings < -0.05):
+            continue  # moving an anomaly's extreme column helps that column, and harms the one that it displaces
         before, after = (
             np.median(distance.cdist(spread_sample(each, STEPS) / spreads, fit / spreads).min(1))
             for each in (rows, rows[:, order])
