@@ -26,15 +26,22 @@ from oodleak_core.pipeline import open_case
 from oodleak_core.scoring.metrics import auroc
 from oodleak_core.views.audit import Audit
 
-# Bundles, and how many of their classes are held out in turn. No threshold was chosen on the reported ones.
-TUNING = {"cifar10-resnet18": 10, "fashion-mnist-dinov2": 10, "tobacco3482-minilm": 10, "clinc150-minilm": 10}
+# Bundles, and which of their shuffled classes are held out in turn. No threshold was chosen on the reported ones.
+TUNING = {
+    "cifar10-resnet18": slice(10),
+    "fashion-mnist-dinov2": slice(10),
+    "tobacco3482-minilm": slice(10),
+    "clinc150-minilm": slice(10),
+    "cifar100-dinov2": slice(30),
+    "cifar100-dinov2+superclasses": slice(14),
+}
 REPORTED = {
-    "cifar100-dinov2": 30,
-    "cifar100-dinov2+superclasses": 14,
-    "newsgroups-minilm": 20,
-    "mnist-dinov2": 10,
-    "textures-dinov2": 10,
-    "scenes-dinov2": 6,
+    "cifar100-dinov2": slice(30, 45),
+    "cifar100-dinov2+superclasses": slice(14, 20),
+    "newsgroups-minilm": slice(20),
+    "mnist-dinov2": slice(10),
+    "textures-dinov2": slice(10),
+    "scenes-dinov2": slice(6),
 }
 TUNING_TABLES = ("PageBlocks", "SpamBase", "Waveform", "annthyroid", "cardio", "mammography", "satellite", "yeast")
 REPORTED_TABLES = ("Cardiotocography", "Pima", "Wilt", "fault", "landsat", "pendigits", "shuttle", "vowels")
@@ -47,14 +54,14 @@ Job = tuple[str, Callable[[], Iterator[Setting]]]
 
 
 def jobs(sources: Path, tuning: bool) -> Iterator[Job]:
-    folder = sources / "bench"
-    for name, count in (TUNING if tuning else REPORTED).items():
+    folder, seeds = sources / "bench", range(30) if tuning else range(30, 60)
+    for name, chosen in (TUNING if tuning else REPORTED).items():
         classes = np.random.default_rng(0).permutation(settings.load(folder / name).classes).tolist()
         cuts: list[tuple[Callable[..., Iterator[Setting]], Any]] = [
-            (settings.class_settings, classes[:count]),
-            (settings.memorised_settings, classes[:MEMORISED_CLASSES]),
-            (settings.many_class_settings, range(MANY_CLASS_DRAWS if len(classes) >= 100 else 0)),
-            (kinds.settings_of, range(KIND_DRAWS)),
+            (settings.class_settings, classes[chosen]),
+            (settings.memorised_settings, classes[chosen][:MEMORISED_CLASSES]),
+            (settings.many_class_settings, seeds[: MANY_CLASS_DRAWS if len(classes) >= 100 else 0]),
+            (kinds.settings_of, seeds[:KIND_DRAWS]),
         ]
         for cutter, choices in cuts:
             yield from ((name, partial(_cut, cutter, folder / name, choice)) for choice in choices)

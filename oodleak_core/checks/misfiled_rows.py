@@ -11,13 +11,15 @@ from oodleak_core.checks.evidence.parts import classes_among
 from oodleak_core.checks.finding import NO_ROWS, Exhibit, Finding, LeakedRows, Note, Status
 from oodleak_core.checks.registry import check
 from oodleak_core.checks.thresholds import (
+    DOUBT_CAUTION,
     LABELS_AGREE,
+    LEAK_CAUTION,
     LIKELY_MISFILED,
     MISFILED_DOUBT,
+    MISFILED_DOUBT_IF_UNSURE,
     MISFILED_LEAK,
     MISFILED_OF_ONE_CLASS,
     SURELY_MISFILED,
-    UNLABELLED_CAUTION,
 )
 from oodleak_core.sets.arrays import MIN_ROWS, spread_sample
 from oodleak_core.sets.split import SET_NAMES, Role
@@ -26,7 +28,11 @@ from oodleak_core.support.wording import counted, listing, series
 REFERENCE_ROWS = 300  # of a class, that show what is usual for it
 NEAR_MISSES = "rows that are misfiled under a very similar class"
 Limits = tuple[tuple[int, float], tuple[int, float]]
-STATUS_LIMITS: tuple[tuple[Status, Limits], ...] = (("found", MISFILED_LEAK), ("inconclusive", MISFILED_DOUBT))
+STATUS_LIMITS: tuple[tuple[Status, Limits, float], ...] = (
+    ("found", MISFILED_LEAK, LEAK_CAUTION),
+    ("inconclusive", MISFILED_DOUBT, DOUBT_CAUTION),
+    ("inconclusive", MISFILED_DOUBT_IF_UNSURE, DOUBT_CAUTION),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +189,8 @@ def _status(case: Case, strays: dict[Role, Strays]) -> Status:
     fit, id_test, size = strays["fit"], strays["id_test"], _ood_classes_size(case)
     both = Strays(*(np.concatenate(pair) for pair in zip(astuple(fit), astuple(id_test), strict=True)))
     size_of_both = size * (1 + len(case.independent["id_test"]) / len(case.independent["fit"]))
-    for status, limits in STATUS_LIMITS:
-        if _are_many(case, fit, size, limits) or _are_many(case, both, size_of_both, limits):
+    for status, limits, caution in STATUS_LIMITS:
+        if _are_many(case, fit, size, limits, caution) or _are_many(case, both, size_of_both, limits, caution):
             return status
     return "not_found"
 
@@ -201,15 +207,13 @@ def _ood_classes_size(case: Case) -> float:
     return float(np.clip(in_proportion, np.median(sizes), len(usable["fit"])))
 
 
-def _are_many(case: Case, strays: Strays, size: float, limits: Limits) -> bool:
-    def reaches(count: int, limit: tuple[int, float], size: float) -> bool:
+def _are_many(case: Case, strays: Strays, size: float, limits: Limits, caution: float) -> bool:
+    def reaches(count: float, limit: tuple[int, float], size: float) -> bool:
         return count >= max(limit[0], limit[1] * size)
 
     classes, sure = case.classifier().ood.names, strays.columns[strays.are_sure]
     if not classes and len(case.classifier().ood.rows) > 1:
-        return reaches(len(strays.rows) // UNLABELLED_CAUTION, limits[0], size) and reaches(
-            len(sure) // UNLABELLED_CAUTION, limits[1], size
-        )
+        return reaches(len(strays.rows) / caution, limits[0], size) and reaches(len(sure) / caution, limits[1], size)
     if classes and reaches(np.bincount(sure, minlength=1).max(), MISFILED_OF_ONE_CLASS, size / len(classes)):
         return True
     return reaches(len(strays.rows), limits[0], size) and reaches(len(sure), limits[1], size)

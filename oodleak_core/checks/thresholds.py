@@ -85,13 +85,15 @@ SURELY_MISFILED = (5, 0.25)
 LIKELY_MISFILED = (3.75, 0.08)  # tuned: these rows are named
 # Tuned: for the likely and for the sure rows, the fewest, and the least share of the OOD classes' size.
 MISFILED_LEAK = ((7, 0.015), (4, 0.005))
-MISFILED_DOUBT = ((7, 0.012), (0, 0))
+MISFILED_DOUBT = ((7, 0.012), (3, 0))
+MISFILED_DOUBT_IF_UNSURE = ((12, 0.012), (0, 0))
 MISFILED_OF_ONE_CLASS = (8, 0.1)  # sure rows of one OOD class among many
 LABELS_AGREE = 0.1  # of the way from chance to perfect. Labels that the features bear out less show nothing
-UNLABELLED_CAUTION = 2  # tuned: those limits are multiplied by this where clusters stand in for the OOD classes
+# Tuned: where clusters stand in for the OOD classes, the limits of a leak and of a doubt are multiplied by these.
+LEAK_CAUTION, DOUBT_CAUTION = 2, 1.3
 
 # ID rows in an OOD set. All are tuned to withhold a clear from a quarter.
-ID_SHARE, ID_EVENNESS = 0.2, 0.46
+ID_SHARE, ID_EVENNESS = 0.23, 0.46
 ID_SHARE_OF_MANY = 0.15
 ID_NOTED = 0.05
 PRESENT = 0.3  # a part of the fit set is an ID class if the ID test set has this share of the rows that it should

@@ -70,7 +70,8 @@ def test_groups(
         tally = Tally.of(fit, id_test, ood, strata)
         p_value = min(1, tally.p_value(tally.best_weights(group.alpha)) * FIT_SET_BUDGET / group.alpha)
         likeness, told_apart = tally.likeness()
-        told_apart |= group.kind == "cluster" and likeness < CLUSTER_LIKENESS
+        if group.kind == "cluster":  # if all the OOD rows together show a shift, some cluster will pass for a leak
+            told_apart |= likeness < CLUSTER_LIKENESS or (tests[0].has_excess and tests[0].told_apart)
         in_fringe = 0 if strata[1].any() else _rows_in_fringe(fit, id_test, ood, group.alpha)
         tests.append(GroupTest(group, tally, p_value, likeness, told_apart, in_fringe))
     return tests
