@@ -64,7 +64,8 @@ def test_groups(
 ) -> list[GroupTest]:
     """`rows` are those of each set that count. Without `groups`, the OOD rows are divided here."""
     groups = groups or _ood_groups(split, resemblance, rows["ood_test"], budget, seed)
-    strata, tests = _strata(split, rows["fit"], rows["id_test"], seed), []
+    strata = _strata(split, rows["fit"], rows["id_test"], seed)
+    tests: list[GroupTest] = []
     for group, (fit, id_test, ood) in zip(groups, resemblance.scores([group.rows for group in groups]), strict=True):
         fit, id_test = fit[rows["fit"]], id_test[rows["id_test"]]
         tally = Tally.of(fit, id_test, ood, strata)
