@@ -18,6 +18,7 @@ from oodleak_core.support.progress import track
 
 FOLDS = 5
 CONSTANT = 1e-7  # a variance below this share of the feature's own in the whole set is rounding error
+LEAST_VARIANCE = 1e-30  # its inverse must fit in float32. A dying ReLU unit can have less
 
 
 def oracle_lda(id_test: np.ndarray, ood_test: np.ndarray, seed: int) -> np.ndarray:
@@ -55,7 +56,7 @@ class _Side:
         self.counts = len(rows) - np.bincount(fold_of)
         self.shifts = (firsts.sum(0) - firsts) / self.counts[:, None]
         variances = (seconds.sum(0) - seconds) / self.counts[:, None] - self.shifts**2
-        self.varies = variances > CONSTANT * seconds.sum(0) / len(rows)
+        self.varies = variances > np.maximum(CONSTANT * seconds.sum(0) / len(rows), LEAST_VARIANCE)
         self.variances = np.where(self.varies, variances, 1)  # as StandardScaler has it
 
         # Ledoit–Wolf needs Σ |z|⁴ over standardised rows z, which this finds without making them.

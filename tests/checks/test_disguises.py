@@ -126,3 +126,12 @@ def test_shuffled_labels_prove_no_leak():
     labels = clean.labels | {"fit_labels": draw.rng.permutation(clean.labels["fit_labels"])}
     result = audit(clean.fit, clean.id_test, clean.ood_test, **labels)
     assert result.verdict != "leak" and "out of step" in result.checks["misfiled_rows"].sentence
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_dying_unit_changes_nothing():
+    sets = World().split(200)[0]
+    padded = {role: np.c_[rows, 1e-21 * rows[:, 0]].astype(np.float32) for role, rows in sets.items()}
+    plain, result = audit(**sets), audit(**padded, treat_as="embeddings")
+    assert result.verdict == "leak"
+    assert result.fingerprint.decodability == pytest.approx(plain.fingerprint.decodability, abs=0.005)
