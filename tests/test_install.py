@@ -19,7 +19,7 @@ def test_the_wheel_runs_its_demos_outside_the_checkout(tmp_path, monkeypatch):
     command = [sys.executable, "-c", check]
     audit = subprocess.run([*command, "audit", "cifar10"], cwd=tmp_path, capture_output=True, text=True)
     assert (audit.returncode, "LEAK" in audit.stdout) == (1, True)
-    with serving([*command, "app", "--no-browser", "--port="], cwd=tmp_path) as address, chromium() as browser:
+    with serving([*command, "app", "--no-browser", "--port="], cwd=tmp_path) as server, chromium() as browser:
         page = browser.new_page()
-        page.goto(address)
+        page.goto(server.address)
         expect(page.locator(".verdict")).to_contain_text("The fingerprint fires", timeout=60_000)

@@ -96,7 +96,7 @@ def test_a_left_out_class_never_reaches_its_model(run, tmp_path, blocks):
     explorer = Explorer(bundles[0])
     for condition, exposed in (("fit-excluded", "found"), ("retrained", "not_found")):
         exposure = explorer.audit(Setting("red", condition, features="fine-tuned")).checks["training_exposure"]
-        assert (exposure.status, exposure.sentence[:12]) == (exposed, "The backbone")
+        assert (exposure.status, "the backbone" in exposure.sentence.lower()) == (exposed, True)
     assert "one without red" in run("audit", tmp_path / "a", "--hold-out", "blue", "--condition", "retrained")[2]
     assert len(explorer.sweep("fine-tuned")) == 7
 
@@ -119,5 +119,5 @@ def test_a_source_with_ood_parts_becomes_a_split(run, tmp_path, layout):
     model, out = timm_folder(tmp_path / "model"), tmp_path / "out"
     assert run("embed", source, "--root", images, "--model", model, "--size", 32, "--out", out)[0] == 0
     code, said, _ = run("audit", out)
-    assert (code, "5 of 20 OOD test rows (25.0%) are copied" in said) == (1, True)
+    assert (code, "5 of 20 OOD test rows (25.0%) have an exact copy" in " ".join(said.split())) == (1, True)
     assert (out / "manifest.json").exists() == (layout == "lists")
