@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 WINDOW: Any = {"width": 1280, "height": 720}
 START_SECONDS = 60
@@ -83,8 +84,14 @@ def idle(page: Page) -> None:
 def choose(page: Page, box: str, option: str | re.Pattern[str]) -> None:
     page.get_by_role("combobox", name=box).scroll_into_view_if_needed()  # scrolling would close the list again
     idle(page)
-    page.get_by_role("combobox", name=box).click()
-    page.get_by_role("option", name=option, exact=True).click()
+    for attempts_left in (2, 1, 0):  # a section that is still unfolding moves the box, which closes its list
+        page.get_by_role("combobox", name=box).click()
+        try:
+            page.get_by_role("option", name=option, exact=True).click(timeout=5000 if attempts_left else None)
+            return
+        except PlaywrightTimeout:
+            if not attempts_left:
+                raise
 
 
 def go_to(page: Page, name: str) -> None:
