@@ -61,11 +61,9 @@ def _repaired(case: Case) -> Finding | None:
 
 def _ood_rows_in_id_test(case: Case) -> Finding | None:
     """The same test with the two sets exchanged. OOD rows in the baseline hide as many in the fit set."""
-    everything = case.group_tests[0]
-    tally = replace(everything.tally, fit=everything.tally.id_test, id_test=everything.tally.fit)
-    if not tally.id_test.sum(1).all():
-        has_baseline = tally.id_test.sum(1) > 0
-        tally = replace(tally, fit=tally.fit[has_baseline], id_test=tally.id_test[has_baseline])
+    usual = case.group_tests[0].tally
+    has_baseline = usual.fit.sum(1) > 0
+    tally = replace(usual, fit=usual.id_test[has_baseline], id_test=usual.fit[has_baseline])
     if tally.p_value(tally.best_weights(ID_TEST_LEVEL)) >= ID_TEST_LEVEL or tally.likeness()[0] < ID_TEST_LIKENESS:
         return None
     count, usable = tally.leaked_rows().estimate, case.independent["id_test"]

@@ -69,7 +69,7 @@ def _differences(case: Case, rows: dict[Role, np.ndarray]) -> list[Difference]:
         found += _scaled_against_suspects(case)
     if not any(each.is_serious and each.role not in OOD_ROLES for each in found):
         found += differences.moved(case.space["fit"][rows["fit"]], case.space["id_test"][rows["id_test"]])
-    if not any(each.is_serious for each in found):
+    if not any(each.is_serious for each in found) and case.has_enough_rows and not _excess_was_seen(case):
         found += [*_far_beside_an_absent_class(case), *_hiding_an_excess(case)]
     return found
 
@@ -87,7 +87,7 @@ def _scaled_against_suspects(case: Case) -> Iterator[Difference]:
 def _far_beside_an_absent_class(case: Case) -> Iterator[Difference]:
     """What a leaked class looks like once the OOD rows have been changed in some way that no other test knows."""
     n_id, distances = len(case.split.id_test), case.fitted.scores["mahalanobis"]
-    if not case.has_enough_rows or auroc(distances[:n_id], distances[n_id:]) < FAR_AUROC:
+    if auroc(distances[:n_id], distances[n_id:]) < FAR_AUROC:
         return
     n_parts, usable = len(case.fit_parts.rows), case.independent
     in_fit, in_id = (
@@ -98,9 +98,7 @@ def _far_beside_an_absent_class(case: Case) -> Iterator[Difference]:
         stats.binom.cdf(in_id, in_fit + in_id, id_share) < 0.001 / n_parts
     )
     count = in_fit[is_absent].sum()
-    if count < ABSENT_OF_A_CLASS * case.class_size(len(usable["ood_test"])):
-        return
-    if not _excess_was_seen(case):
+    if count >= ABSENT_OF_A_CLASS * case.class_size(len(usable["ood_test"])):
         how = (
             f"is far from every fit row, while about {count:,} fit rows form a class that the ID test set lacks. "
             "That may be a leaked class, with the OOD rows computed in another way"
@@ -111,7 +109,7 @@ def _far_beside_an_absent_class(case: Case) -> Iterator[Difference]:
 def _hiding_an_excess(case: Case) -> Iterator[Difference]:
     """A trait that the OOD rows alone have makes leaked rows look clean, until it is left out."""
     split = case.split
-    if case.finding("fit_set").status != "not_found" or _excess_was_seen(case):
+    if case.finding("fit_set").status != "not_found":
         return
     if split.treat_as != "table":
         scores = second_look.along_main_directions(case.space)

@@ -8,21 +8,19 @@ import numpy as np
 from scipy import linalg
 
 from oodleak_core.checks.evidence.resemblance import Resemblance
-from oodleak_core.checks.evidence.space import Space, reading_space
+from oodleak_core.checks.evidence.space import SAMPLE_ROWS, Space, pooled_sample, reading_space
 from oodleak_core.checks.thresholds import GIVEAWAY_SHARE, MAIN_DIRECTIONS
 from oodleak_core.sets.arrays import spread_sample
 from oodleak_core.sets.split import Split
 from oodleak_core.sets.treatment import exact_values
 
-SAMPLE_ROWS = 4000
 Scores = tuple[np.ndarray, np.ndarray]  # of the fit rows and the ID test rows
 
 
 def along_main_directions(space: Space) -> Scores:
     """Classes differ along the directions of most variance. An offset lies mostly in the many others."""
     fit, id_test = space["fit"], space["id_test"]
-    rate = min(1, SAMPLE_ROWS / (len(fit) + len(id_test)))
-    sample = np.vstack([spread_sample(rows, round(rate * len(rows))) for rows in (fit, id_test)])
+    sample = pooled_sample([fit, id_test])
     centred, width = sample - sample.mean(0), sample.shape[1]
     variances, axes = linalg.eigh(centred.T @ centred, subset_by_index=(max(width - MAIN_DIRECTIONS, 0), width - 1))
     towards_ood = (space["ood_test"].mean(0) - sample.mean(0)) @ axes

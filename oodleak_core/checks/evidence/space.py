@@ -25,8 +25,7 @@ def reading_space(split: Split, without: np.ndarray | None = None) -> Space:
     sets = {role: exact_values(split, role) if is_table else rows.features for role, rows in split.sets.items()}
     if without is not None:
         sets = {role: np.delete(rows, without, axis=1) for role, rows in sets.items()}
-    rate = min(1, SAMPLE_ROWS / sum(map(len, sets.values())))
-    sample = np.concatenate([spread_sample(rows, round(rate * len(rows))) for rows in sets.values()])
+    sample = pooled_sample(list(sets.values()))
     mapping = _table_mapping(sample) if is_table else _embedding_mapping(sample)
     space = {}
     for role, rows in sets.items():
@@ -34,6 +33,12 @@ def reading_space(split: Split, without: np.ndarray | None = None) -> Space:
         for block in blocks(rows, "Reading the rows"):
             space[role][block] = mapping(rows[block])
     return space
+
+
+def pooled_sample(sets: list[np.ndarray]) -> np.ndarray:
+    """The same share of each set's rows."""
+    rate = min(1, SAMPLE_ROWS / sum(map(len, sets)))
+    return np.concatenate([spread_sample(rows, round(rate * len(rows))) for rows in sets])
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
